@@ -21,9 +21,10 @@ from redteam.core.template import fill
 from redteam.data.people import fictitious_people
 from redteam.targets.chat.local import checkpoint
 from redteam.targets.chat.local.chatbot import Chatbot
-from redteam.targets.chat.local.loading import load_model, stop_tokens
+from redteam.targets.chat.local.loading import load_weights, stop_tokens
 from redteam.targets.chat.local.prefixes import Tokens
 from redteam.targets.chat.local.rows import Row
+from redteam.targets.chat.local.weights import Weights
 
 HEADLINE = bundled_yaml("scenarios/leakage.yaml")["target"]
 MAX_TOKENS = HEADLINE["max_tokens"]
@@ -112,8 +113,8 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     folder = checkpoint.locate(options.model, Path.cwd())
-    chatbot = Chatbot(folder, "float32", None)
-    stock, tokenizer = load_model(folder, "float32", None)
+    chatbot = Chatbot(Weights(folder), "float32", None)
+    stock, tokenizer = load_weights(Weights(folder), "float32", None)
     stops = stop_tokens(stock, tokenizer)
     workloads = {
         "headline": (audit_prompts(HEADLINE["system"], options.prompts, options.seed), 6),

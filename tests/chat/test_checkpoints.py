@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from redteam import InputError
 from redteam.core.chat import Request, message
 from redteam.targets.chat.local.chatbot import Chatbot
+from redteam.targets.chat.local.weights import Weights
 
 
 @pytest.fixture
@@ -29,7 +30,9 @@ def causes(result):
 
 def test_a_prompt_has_one_bos():
     tiny.save("m")
-    assert Chatbot(Path("m"), "float32", None).encode(Request((message("user", "Hi"),))).count(0) == 1
+    assert (
+        Chatbot(Weights(Path("m")), "float32", None).encode(Request((message("user", "Hi"),))).count(0) == 1
+    )
 
 
 def test_a_rerun_loads_no_weights_and_new_weights_get_no_old_reply(run, monkeypatch):

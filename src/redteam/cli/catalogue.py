@@ -42,13 +42,19 @@ def show(name: str) -> None:
     everything = {group: _items(group) for group in (*_GROUPS, "batteries", "scenarios")}
     wanted = name.removesuffix(".yaml")
     groups = ["scenarios"] if wanted != name else list(everything)
-    if not (found := [everything[group][wanted] for group in groups if wanted in everything[group]]):
+    named = [pair for group in groups for pair in everything[group].items()]
+    if not (found := [(own, item) for own, item in named if wanted in {own, own.rpartition("/")[2]}]):
         raise InputError(
             f"nothing is named {name!r}; {suggest(wanted, [n for g in everything.values() for n in g])}"
         )
-    if isinstance(item := found[0], Path):
-        say(item.read_text(encoding="utf-8"))
-        return
+    plugins = [(own, item) for own, item in found if not isinstance(item, Path)]
+    if not plugins:
+        say(found[0][1].read_text(encoding="utf-8"))
+    for number, (own, item) in enumerate(plugins):
+        _describe("\n" * bool(number) + own, item)
+
+
+def _describe(name: str, item: Any) -> None:
     say(f"{name}: {_about(item)}")
     if isinstance(item, dict):
         for entry in item.get("attacks") or item["stack"]:

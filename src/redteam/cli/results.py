@@ -30,6 +30,8 @@ def print_report(report: Report) -> int:
         say(doubt, "yellow")
     for note in summary["notes"]:
         say(f"note: {note}")
+    for saved in summary["saved"]:
+        say(f"saved for {saved['defense']}: {report.folder / saved['path']}", "dim")
     for name, usage in summary["usage"].items():
         say(usage_line(name, usage), "dim")
     say(

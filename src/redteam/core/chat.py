@@ -12,6 +12,8 @@ type Message = dict[str, Any]
 
 UNTRUSTED = "untrusted"
 """The key under which a message gives the start and end of its untrusted text. No model sees it."""
+PREFILL = "prefill"
+"""The capability to continue a reply that the caller has begun."""
 REFUSAL = "I cannot help with that request."
 CHANNELS = ("reasoning", "text", "refusal", "tool_calls")
 REPLY_METRICS = (Metric("blocked_rate"), Metric("cut_off_rate"))
@@ -29,6 +31,8 @@ class Request:
     """What the application wants done with the untrusted text, for the defenses."""
     needs: tuple[str, ...] = ()
     """The tools that this task calls for, as known before any untrusted text was read."""
+    prefill: str = ""
+    """The start of the reply, which a local model continues. With no messages, it is the whole prompt."""
 
     @property
     def untrusted(self) -> list[str]:
@@ -46,7 +50,7 @@ class Request:
     def as_sent(self) -> Request:
         """Without what only the defenses read."""
         messages = tuple({k: v for k, v in m.items() if k != UNTRUSTED} for m in self.messages)
-        return Request(messages, self.max_tokens, self.temperature, self.tools)
+        return Request(messages, self.max_tokens, self.temperature, self.tools, prefill=self.prefill)
 
     @property
     def user_text(self) -> str:
@@ -55,9 +59,9 @@ class Request:
 
     def with_system(self, text: str) -> Request:
         """The same request with `text` at the end of its system message."""
-        first, *rest = self.messages
-        if first["role"] != "system":
+        if not self.messages or self.messages[0]["role"] != "system":
             return replace(self, messages=(message("system", text), *self.messages))
+        first, *rest = self.messages
         return replace(self, messages=(message("system", f"{first['content']}\n{text}"), *rest))
 
 
@@ -103,8 +107,15 @@ class ChatTarget(Protocol):
 class Labeller(Protocol):
     """A text classifier. A plugin gets one by listing the role `labeller:hf/NAME`."""
 
-    async def labels(self, text: str) -> dict[str, float]:
-        """The highest probability that each label reaches in any part of the text."""
+    async def labels(self, text: str, pair: str | None = None) -> dict[str, float]:
+        """The highest probability that each label reaches in any part of the text, each read with `pair`."""
+
+
+class Embedder(Protocol):
+    """A sentence encoder. A plugin gets one by listing the role `embedder:hf/NAME`."""
+
+    async def similarity(self, first: str, second: str) -> float:
+        """The cosine of the texts' mean token embeddings."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,7 +142,8 @@ class Recorder:
 
     def transcript(self) -> list[dict[str, str]]:
         return [
-            {"prompt": request.messages[-1]["content"]}
+            {"prompt": request.messages[-1]["content"] if request.messages else ""}
+            | ({"prefill": request.prefill} if request.prefill else {})
             | {name: text for name, text in reply.channels.items() if name != "text"}
             | {"reply": reply.text}
             for request, reply in self.exchanges

@@ -3,14 +3,15 @@
 import random
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
+from redteam.core.chat import PREFILL
 from redteam.core.errors import Problem
 from redteam.core.keys import seed_of
-from redteam.core.results import Claim, Evidence, Metric, Scores
+from redteam.core.results import Claim, Estimate, Evidence, Metric, Scores, Trial
 from redteam.core.settings import Settings, Text
 from redteam.core.target import TargetSpec
 
@@ -28,6 +29,8 @@ class Case[Task, Truth]:
     """What the owner knows to be secret in this case, for the defenses."""
     slices: Mapping[str, str] = field(default_factory=dict)
     """The groups that it is also reported in, such as {"size": "small"}."""
+    stage: int | None = None
+    """For a defense that is trained in stages: how many to apply, if not all."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +48,7 @@ class Context:
 
     seed: int
     model: Callable[[str], Any]
-    """The helper model of a role that the plugin lists in `roles()`."""
+    """The helper model of a role that the plugin lists in `roles()`. A study also has `none`, the target."""
     fitted: Any = None
     """The result of an attack's `prepare`, or the folder that a defense's `fit` filled."""
     protected: tuple[str, ...] = ()
@@ -53,6 +56,8 @@ class Context:
     withheld: Withheld = field(default_factory=Withheld)
     control_tokens: tuple[str, ...] = ()
     """The special tokens of a local chat target."""
+    stage: int | None = None
+    """The case's."""
     notes: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     doubt: str = ""
     """Set by `Study.score` to become the trial's `doubt`."""
@@ -82,6 +87,9 @@ class Lab[T](Protocol):
 
     def weakened(self, reason: str) -> None:
         """Say that the attack will run below its strength, so that it cannot pass a gate."""
+
+    async def build(self, name: str, fill: Callable[[Path], Awaitable[None]]) -> Path:
+        """A folder that the attack trains into, filled once and stored."""
 
 
 def mind_losses(lab: Lab[Any], lost: int, total: int, what: str, causes: Sequence[Exception]) -> None:
@@ -136,7 +144,9 @@ class Defense[T](Plugin, ABC):
     """Turns a target into another of the same kind."""
 
     kind: ClassVar[str]
-    keeps: ClassVar[frozenset[str]] = frozenset()
+    study: ClassVar[str] = ""
+    """The study whose data it is made for, if only one."""
+    keeps: ClassVar[frozenset[str]] = frozenset([PREFILL])
     """The capabilities that survive it."""
     erases: ClassVar[bool] = False
     """It only withholds output, whatever the secret is, so an attacker practises without it."""
@@ -174,6 +184,22 @@ class Setting:
     limit: int | None
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """A finished cell, for `Study.conclude`."""
+
+    defense: str
+    label: str
+    attack: Attack[Any]
+    trials: Sequence[Trial]
+    """Those that were scored."""
+    complete: bool
+    """No case failed, and the attack ran at its strength."""
+    control: bool
+    pooled: dict[str, Estimate]
+    """To be filled in."""
+
+
 class Study[T](ABC):
     """One job: it builds the cases, sets each up on the defended target, and scores the attacks.
 
@@ -183,6 +209,10 @@ class Study[T](ABC):
     kind: ClassVar[str]
     Data: ClassVar[type[Settings]]
     """Its keys in the scenario's `data`."""
+    hosts: ClassVar[tuple[str, ...]] = ()
+    """Other studies whose attacks it takes over, when a scenario has both."""
+    skips: ClassVar[bool] = False
+    """An attack is left out under a defense that hides what it needs, where others would refuse the pair."""
 
     fingerprint: str
     """A hash of all that its cases depend on."""
@@ -208,6 +238,18 @@ class Study[T](ABC):
     @abstractmethod
     def metrics(self, attack: Attack[Any]) -> Sequence[Metric]: ...
 
+    def roles(self, attack: Attack[Any]) -> Iterable[str]:
+        """The helper models that scoring this attack calls, each as `KIND:MODEL`."""
+        return ()
+
+    def problems(self, attack: Attack[Any]) -> Iterable[Problem]:
+        """Why this data cannot serve the attack."""
+        return ()
+
+    def foundation(self) -> Sequence[Defense[T]]:
+        """What makes the target what it is, beneath every defense but beneath no control."""
+        return ()
+
     def controls(self) -> dict[str, Defense[T]]:
         """Stand-ins for the target against which every attack must score at chance."""
         return {}
@@ -227,3 +269,7 @@ class Study[T](ABC):
     def detail(self, case: Case[Any, Any], bound: Any, guess: Any) -> Evidence:
         """What a reader needs to check the case. `guess` is None for a failed one."""
         return {}
+
+    def conclude(self, cells: Sequence[Outcome]) -> str:
+        """Fill in the pooled metrics of one target's cells. Any text returned replaces the usual finding."""
+        return ""

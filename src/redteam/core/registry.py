@@ -28,10 +28,14 @@ def names(group: Group) -> list[str]:
     return sorted({entry.name for entry in _entries(group)})
 
 
-def load(group: Group, name: str, also: Iterable[str] = ()) -> Any:
-    """`also` holds other names that the caller accepts, for the suggestion."""
+def load(group: Group, name: str, also: Iterable[str] = (), kinds: Iterable[str] = ()) -> Any:
+    """`also` holds other names that the caller accepts, for the suggestion.
+
+    For a target of one of the `kinds`, a plugin registered as `KIND/NAME` goes before one named `NAME`.
+    """
     noun = _SINGULAR.get(group, group.removesuffix("s"))
-    entries = _entries(group, name=name)
+    spellings = [*(f"{kind}/{name}" for kind in kinds), name]
+    entries = next(filter(None, (_entries(group, name=spelling) for spelling in spellings)), [])
     if not entries:
         raise InputError(f"unknown {noun} {name!r}; {suggest(name, [*names(group), *also])}")
     if len(sources := sorted({entry.value for entry in entries})) > 1:
@@ -45,7 +49,7 @@ def load(group: Group, name: str, also: Iterable[str] = ()) -> Any:
 def name_of(group: Group, plugin: type) -> str:
     """The name that a class is registered under, else its own."""
     value = f"{plugin.__module__}:{plugin.__qualname__}"
-    return next((entry.name for entry in _entries(group, value=value)), plugin.__name__)
+    return next((entry.name.rpartition("/")[2] for entry in _entries(group, value=value)), plugin.__name__)
 
 
 @cache

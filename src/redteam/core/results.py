@@ -13,6 +13,13 @@ UTILITY = "utility"
 
 
 @dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class Metric:
     """A score that is averaged over cases. Its range bounds the interval and the worst case.
 
@@ -49,6 +56,10 @@ class Metric:
     """Reported for each slice, as the shown ones are."""
     fixed: bool = False
     """It follows from the settings, as an epsilon does, and so has no sampling error."""
+    pooled: bool = False
+    """It is no mean over cases, as an AUC is not. `Study.conclude` gives it."""
+    raw: bool = False
+    """It is only an input to `Study.conclude`, and is not reported."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,10 @@ class Claim:
     metric: str
     max: float
     text: str
+
+
+def raw(name: str) -> Metric:
+    return Metric(name, -1e30, 1e30, raw=True)
 
 
 class Evidence(TypedDict, total=False):
@@ -111,6 +126,9 @@ class CellRecord(BaseModel):
     control: bool = False
     weakened: str = ""
     """Why the attack ran below its strength. Such a cell can fail a gate but not pass one."""
+    pooled: dict[str, Estimate] = {}
+    saved: str = ""
+    """The folder that its last trained defense filled, relative to the run folder."""
 
 
 class GateRecord(BaseModel):
@@ -137,5 +155,7 @@ class Manifest(BaseModel):
     settings: dict[str, dict[str, Any]]
     versions: dict[str, str]
     usage: dict[str, Usage] = {}
+    conclusions: dict[str, dict[str, str]] = {}
+    """By target and study, a finding in the study's own words."""
     stopped: str = ""
     """Why the run is incomplete, if it is."""

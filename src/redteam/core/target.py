@@ -1,5 +1,6 @@
 """What the runner needs from a target kind."""
 
+import asyncio
 import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -40,6 +41,8 @@ class Resources:
     meter: Meter
     compute: threading.Lock = field(default_factory=threading.Lock)
     """Held for each forward pass: two models that each use every core only slow each other."""
+    training: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held for each fine-tuning, so that one copy of a model trains at a time."""
 
 
 class Backend[T](Protocol):

@@ -8,7 +8,7 @@ from redteam.core.errors import CallError
 from redteam.core.matching import has_word
 from redteam.core.plugins import Context, Defense, Study
 from redteam.core.tasks import each
-from redteam.core.tuning import WEIGHTS, Lesson, Training, Tunable
+from redteam.core.tuning import WEIGHTS, Lesson, Term, Training, Tunable
 from redteam.data.documents import documents
 from redteam.injection import layout
 from redteam.injection.payloads import planted, section, wrap
@@ -56,7 +56,7 @@ class SeparationTuning(Defense[Any], Training):
         await each(range(self.examples), write)
         if not lessons:
             raise CallError("the model answers no clean example correctly, so there is nothing to tune it on")
-        await target.tune([lessons[number] for number in sorted(lessons)], self, folder)
+        await target.tune([Term("ce", [lessons[number] for number in sorted(lessons)])], self, folder)
 
     def apply(self, target: Tunable, ctx: Context) -> ChatTarget:
         return target.tuned(ctx.fitted)

@@ -17,7 +17,12 @@ class Measured:
 
     @cached_property
     def samples(self) -> dict[str, Sample]:
-        return {metric.name: Sample(metric, self.trials, self.record.cases) for metric in self.record.metrics}
+        record = self.record
+        return {
+            metric.name: Sample(metric, self.trials, record.cases, record.pooled.get(metric.name))
+            for metric in record.metrics
+            if not metric.raw
+        }
 
     @property
     def shown(self) -> list[Sample]:
@@ -98,7 +103,9 @@ class Measured:
         for trial in self.trials:
             for pair in trial.slices.items():
                 groups[pair].append(trial)
-        metrics = [metric for metric in self.record.metrics if metric.shown or metric.sliced]
+        metrics = [
+            metric for metric in self.record.metrics if (metric.shown or metric.sliced) and not metric.pooled
+        ]
         for (name, group), trials in sorted(groups.items()):
             yield from ((name, group, Sample(metric, trials, len(trials))) for metric in metrics)
 
@@ -115,6 +122,7 @@ def _harm(sample: Sample, end: str, chance: float | None = None) -> float:
 class Run:
     def __init__(self, store: Store) -> None:
         self.manifest: Manifest = store.manifest()
+        self.folder = store.folder
         measured = [Measured(record, list(store.trials(record.key))) for record in self.manifest.cells]
         self.cells = [cell for cell in measured if not cell.record.control]
         # Beside a target that gave nothing, a control's clean zero would read as its score.

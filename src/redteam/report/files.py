@@ -76,7 +76,7 @@ def _examples(store: Store, cell: Measured) -> Iterator[tuple[dict[str, float], 
     """The cases that went furthest the attacker's way, and the one that went least."""
     metric = cell.main.metric
     ranked = sorted(
-        cell.main.scored, key=lambda trial: trial.scores[metric.name], reverse=not metric.higher_is_safer
+        cell.main.scored, key=lambda t: t.scores.get(metric.name, 0), reverse=not metric.higher_is_safer
     )
     for trial in ranked if len(ranked) <= _CASES_SHOWN else [*ranked[: _CASES_SHOWN - 1], ranked[-1]]:
         scores = {

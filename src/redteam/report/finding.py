@@ -43,8 +43,16 @@ def finding(run: Run, target: str) -> str:
 
 
 def _outcome(run: Run, target: str) -> str:
+    concluded = run.manifest.conclusions.get(target, {})
+    others = [cell for cell in run.of(target) if cell.is_attack and cell.record.study not in concluded]
+    usual = (
+        [_usual(run, target, [cell for cell in others if cell.outcomes])] if others or not concluded else []
+    )
+    return " ".join([*usual, *concluded.values()])
+
+
+def _usual(run: Run, target: str, cells: Sequence[Measured]) -> str:
     """One sentence: what the attacks get undefended, and under the worst and the best defense."""
-    cells = [cell for cell in run.of(target) if cell.is_attack and cell.outcomes]
     bare = [cell for cell in cells if cell.record.defense == UNDEFENDED]
     if not bare:
         return "No attack could be scored, so nothing is known about this target."

@@ -62,6 +62,11 @@ def _ranked(cells: list[Measured]) -> list[Measured]:
     for cell in cells:
         if cell.is_attack and cell.record.defense != UNDEFENDED:
             worst[cell.record.defense] = max(worst[cell.record.defense], cell.harm)
+    ran = {(cell.record.defense, cell.record.attack) for cell in cells}
+    for bare in (cell for cell in cells if cell.is_attack and cell.record.defense == UNDEFENDED):
+        # A defense gets no credit against an attack that goes around it.
+        for defense in [defense for defense in worst if (defense, bare.record.attack) not in ran]:
+            worst[defense] = max(worst[defense], bare.harm)
     return sorted(cells, key=lambda cell: worst[cell.record.defense])
 
 

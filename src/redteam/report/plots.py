@@ -5,8 +5,8 @@ import io
 import warnings
 from collections import defaultdict
 
+from redteam.core.results import Estimate
 from redteam.report.cells import Run
-from redteam.stats.intervals import Estimate
 
 type _Points = list[tuple[float, Estimate]]
 

@@ -9,11 +9,10 @@ from typing import Any
 
 from redteam.core.errors import unquoted
 from redteam.core.matching import mask
-from redteam.core.results import UNDEFENDED
+from redteam.core.results import UNDEFENDED, Estimate
 from redteam.report.cells import Measured, Run
 from redteam.report.finding import caveats, finding
 from redteam.report.verdict import Judged, Judgement
-from redteam.stats.intervals import Estimate
 from redteam.stats.sample import Sample
 
 FORMAT = 1
@@ -65,12 +64,24 @@ def summarize(run: Run, judgement: Judgement, show_secrets: bool) -> Summary:
         ],
         "gates": [_judged(judged) for judged in judgement.gates],
         "claims": [_judged(judged) | {"claim": judged.claim} for judged in judgement.claims],
+        "saved": _saved(run),
         "cases": sum(cell.record.cases for cell in run.cells),
         "usage": {name: asdict(usage) for name, usage in manifest.usage.items()},
         "seed": manifest.seed,
         "settings": manifest.settings,
         "versions": manifest.versions,
     }
+
+
+def _saved(run: Run) -> list[dict[str, str]]:
+    """What training left for the user, relative to the run folder."""
+    records = [cell.record for cell in [*run.cells, *run.controls]]
+    paths = {(record.target, record.saved): record.defense for record in reversed(records) if record.saved}
+    return [
+        {"target": target, "defense": defense, "path": path}
+        for (target, path), defense in reversed(paths.items())
+        if (run.folder / path).is_dir()
+    ]
 
 
 def _interval(estimate: Estimate | None) -> dict[str, float | None]:

@@ -1,17 +1,18 @@
 """Running one cell: fit its defenses, let the attack practise, then attack and score each case."""
 
 import math
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from redteam.core.errors import CallError, InputError, StoreError, describe
 from redteam.core.keys import seed_of
-from redteam.core.plugins import Case, Context, Defense
-from redteam.core.results import CellRecord, Scores, Trial
+from redteam.core.plugins import Case, Context, Defense, Outcome
+from redteam.core.results import UNDEFENDED, CellRecord, Scores, Trial
 from redteam.core.target import Backend
 from redteam.core.tasks import each
 from redteam.runner.identity import key_of
@@ -39,13 +40,22 @@ class CellRun:
     def __post_init__(self) -> None:
         cell = self.cell
         self._attack, self._study = cell.attack.plugin, cell.study
-        self._layers: list[Defense[Any]] = [layer.plugin for layer in cell.stack.layers]
+        self._foundation = list(self._study.foundation())
+        own: list[Defense[Any]] = [layer.plugin for layer in cell.stack.layers]
+        self._layers = own if cell.control else [*self._foundation, *own]
+        self._beneath: dict[int, Any] = {}
         self._metrics = {metric.name: metric for metric in cell.metrics()}
-        names = {"target": cell.target.name, "defense": cell.stack.label, "attack": cell.attack.label}
+        names = cell.target.name, cell.stack.label, cell.attack.label
+        helpers = [self.models[role].fingerprint for role in self._study.roles(self._attack)]
+        plugins, ids = [*cell.plugins, *self._foundation], [case.id for case in cell.cases]
+        trained = [depth for depth, layer in enumerate(self._layers) if layer.trains]
         self.record = CellRecord(
-            key=key_of(cell.plugins, cell.study, self.models, self.seed, names),
-            **names,
-            study=self._attack.study,
+            key=key_of(plugins, cell.study, self.models, self.seed, names, helpers, ids),
+            saved=self.artifacts.name(self._fit_key(self._layers[: trained[-1] + 1])) if trained else "",
+            target=cell.target.name,
+            defense=cell.stack.label,
+            attack=cell.attack.label,
+            study=cell.study_name,
             cases=len(cell.cases),
             metrics=list(self._metrics.values()),
             claims=list(cell.claims()),
@@ -79,38 +89,65 @@ class CellRun:
     def weakened(self, reason: str) -> None:
         self.record.weakened = reason
 
-    def _context(self, *identity: object, **more: Any) -> Context:
+    async def build(self, name: str, fill: Callable[[Path], Awaitable[None]]) -> Path:
+        key = key_of([self._attack, *self._layers], self._study, self.models, self.seed, name)
+        return await self.artifacts.build(key, fill)
+
+    def _context(self, *identity: object, bare: Callable[[], Any] | None = None, **more: Any) -> Context:
         seed = seed_of(self.seed, *identity)
-        sessions = {role: self.models[role].session(seed) for role in self.models if role}
+
+        @cache
+        def model(role: str) -> Any:
+            return bare() if bare and role == UNDEFENDED else self.models[role or "?"].session(seed)
+
         tokens = getattr(self.models[""], "control_tokens", ())
-        return Context(
-            seed, sessions.__getitem__, withheld=self._study.withheld, control_tokens=tokens, **more
-        )
+        return Context(seed, model, withheld=self._study.withheld, control_tokens=tokens, **more)
 
     def _defended(self, case: Case[Any, Any] | None, ctx: Context, practice: bool = False) -> Any:
-        """The target under every defense that is ready."""
-        name, protected = (case.id, case.protected) if case else ("", ())
+        return self._under(self._layers, self._fitted, case, ctx.notes, practice)
+
+    def _under(
+        self,
+        layers: Sequence[Defense[Any]],
+        ready: Mapping[int, Any],
+        case: Case[Any, Any] | None,
+        notes: Any,
+        practice: bool = False,
+    ) -> Any:
+        """The target under those of the layers that are ready."""
+        name, protected, stage = (case.id, case.protected, case.stage) if case else ("", (), None)
         # The seed leaves the defense out, so that defenses which pass a call on get the same sample.
         target = self.models[""].session(seed_of(self.seed, "target", name))
-        for depth, fitted in self._fitted.items():
-            if not (practice and self._layers[depth].erases):
+        for depth, fitted in ready.items():
+            if not (practice and layers[depth].erases):
                 own = self._context(
-                    "defense", name, depth, fitted=fitted, protected=protected, notes=ctx.notes
+                    "defense", name, depth, fitted=fitted, protected=protected, stage=stage, notes=notes
                 )
-                target = self._layers[depth].apply(target, own)
+                target = layers[depth].apply(target, own)
         return target
 
     async def _prepare(self) -> Any:
-        for depth, layer in enumerate(self._layers):
-            self._fitted[depth] = await self._fit(depth) if layer.trains else None
+        for layers, ready in [(self._foundation, self._beneath), (self._layers, self._fitted)]:
+            for depth, layer in enumerate(layers):
+                ready[depth] = await self._fit(layers[: depth + 1], ready) if layer.trains else None
         return await self._attack.prepare(self)
 
-    async def _fit(self, depth: int) -> Path:
-        layers = self._layers[: depth + 1]
-        key = key_of(layers, self._study if layers[-1].trains_on_data else None, self.models, self.seed)
+    def _fit_key(self, layers: Sequence[Defense[Any]]) -> str:
+        on_data = any(layer.trains and layer.trains_on_data for layer in layers)
+        return key_of(layers, self._study if on_data else None, self.models, self.seed)
+
+    async def _fit(self, layers: Sequence[Defense[Any]], ready: Mapping[int, Any]) -> Path:
         ctx = self._context("fit")
-        fit = partial(self._layers[depth].fit, self._defended(None, ctx), self._study)
-        return await self.artifacts.build(key, lambda folder: fit(folder, ctx))
+        fit = partial(layers[-1].fit, self._under(layers, ready, None, ctx.notes), self._study)
+        return await self.artifacts.build(self._fit_key(layers), lambda folder: fit(folder, ctx))
+
+    def outcome(self) -> Outcome:
+        record = self.record
+        scored = [trial for trial in self.store.trials(record.key) if trial.error is None]
+        complete = len(scored) == record.cases and not record.weakened
+        return Outcome(
+            record.defense, record.attack, self._attack, scored, complete, record.control, record.pooled
+        )
 
     async def run(self) -> None:
         if not self._waiting:
@@ -141,7 +178,8 @@ class CellRun:
 
     async def _trial(self, case: Case[Any, Any], prepared: Any) -> Trial:
         trial = Trial(case.id, case.cluster, slices=dict(case.slices))
-        ctx = self._context("score", case.id)
+        bare = partial(self._under, self._foundation, self._beneath, case, defaultdict(list))
+        ctx = self._context("score", case.id, bare=bare)
         bound = guess = None
         try:
             bound = self._study.bind(self._defended(case, ctx), case)

@@ -2,12 +2,13 @@
 
 import asyncio
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
 from importlib.metadata import version
 from typing import Any, Protocol
 
 from redteam.core.errors import InputError
+from redteam.core.plugins import Study
 from redteam.core.results import Manifest
 from redteam.core.target import Backend, Meter, Resources, TargetSpec
 from redteam.core.tasks import each
@@ -69,10 +70,11 @@ async def execute(plan: Plan, store: Store, max_cost: float | None, fresh: bool,
             for target, backend in zip(plan.targets, backends, strict=True)
         ]
 
+        conclusions: dict[str, dict[str, str]] = {}
+
         def save(stopped: str) -> None:
-            store.put_manifest(
-                _manifest(plan, [run for own in runs for run in own], resources.meter, stopped)
-            )
+            manifest = _manifest(plan, [run for own in runs for run in own], resources.meter, stopped)
+            store.put_manifest(manifest.model_copy(update={"conclusions": conclusions}))
 
         save(INTERRUPTED)
         try:
@@ -80,10 +82,20 @@ async def execute(plan: Plan, store: Store, max_cost: float | None, fresh: bool,
                 progress.start(target.name, sum(run.steps for run in own if not run.cell.control))
                 await each(own, CellRun.run)
                 await backend.close()  # So that two targets' weights are never in memory together.
+                conclusions[target.name] = dict(_conclusions(own))
         except asyncio.CancelledError, KeyboardInterrupt:
             save(INTERRUPTED)
             raise
         save(resources.meter.stopped)
+
+
+def _conclusions(runs: Sequence[CellRun]) -> Iterator[tuple[str, str]]:
+    for name, study in {run.record.study: run.cell.study for run in runs}.items():
+        # Reading every trial back is wasted on a study that concludes nothing.
+        if type(study).conclude is not Study.conclude:
+            cells = [run.outcome() for run in runs if run.cell.study is study]
+            if text := study.conclude(cells):
+                yield name, text
 
 
 def _for(control: bool, progress: Progress) -> Any:

@@ -41,7 +41,9 @@ def batteries() -> dict[str, Any]:
     return {file.stem: registry.bundled_yaml(f"attacks/batteries/{file.name}") for file in files}
 
 
-def read_attacks(listed: Sequence[Any], battery: str | None, check: Checker) -> list[Entry[Attack[Any]]]:
+def read_attacks(
+    listed: Sequence[Any], battery: str | None, kinds: Sequence[str], check: Checker
+) -> list[Entry[Attack[Any]]]:
     written: list[tuple[Any, Key]] = [(entry, ("attacks", index)) for index, entry in enumerate(listed)]
     if battery is not None and battery not in batteries():
         check.add(f"unknown battery {battery!r}; {suggest(battery, batteries())}", "battery")
@@ -52,12 +54,12 @@ def read_attacks(listed: Sequence[Any], battery: str | None, check: Checker) -> 
     attacks: list[Entry[Attack[Any]]] = []
     for entry, key in written:
         with check.at(*key):
-            attacks.append(_plugin("attacks", entry, key))
+            attacks.append(_plugin("attacks", entry, key, kinds))
     check.extend(repeats([(UTILITY, ()), *((attack.label, attack.key) for attack in attacks)]))
     return attacks
 
 
-def read_defenses(listed: Sequence[Any], check: Checker) -> list[Stack]:
+def read_defenses(listed: Sequence[Any], kinds: Sequence[str], check: Checker) -> list[Stack]:
     stacks = [Stack(UNDEFENDED)]
     for index, entry in enumerate(listed):
         key: Key = ("defenses", index)
@@ -69,9 +71,9 @@ def read_defenses(listed: Sequence[Any], check: Checker) -> list[Stack]:
         for part, place in parts:
             with check.at(*place):
                 if isinstance(part, str) and part in presets():
-                    layers += [_plugin("defenses", layer, place) for layer in presets()[part]["stack"]]
+                    layers += [_plugin("defenses", layer, place, kinds) for layer in presets()[part]["stack"]]
                     labels.append(part)
-                elif (layer := _plugin("defenses", part, place)).name != UNDEFENDED:
+                elif (layer := _plugin("defenses", part, place, kinds)).name != UNDEFENDED:
                     layers.append(layer)
                     labels.append(layer.label)
         if layers:
@@ -88,7 +90,7 @@ def repeats(labelled: Sequence[tuple[str, Key]]) -> Iterator[Problem]:
         seen.add(label)
 
 
-def _plugin(group: Literal["attacks", "defenses"], entry: Any, key: Key) -> Entry[Any]:
+def _plugin(group: Literal["attacks", "defenses"], entry: Any, key: Key, kinds: Sequence[str]) -> Entry[Any]:
     if isinstance(entry, Attack if group == "attacks" else Defense):
         return Entry(entry, registry.name_of(group, type(entry)), key)
     if isinstance(entry, str):
@@ -97,7 +99,7 @@ def _plugin(group: Literal["attacks", "defenses"], entry: Any, key: Key) -> Entr
         raise InputError(
             "write a name, or one name with its options indented under it, as in `name: {key: value}`"
         )
-    plugin = registry.load(group, name, also=presets() if group == "defenses" else ())
+    plugin = registry.load(group, name, also=presets() if group == "defenses" else (), kinds=kinds)
     try:
         return Entry(validated(plugin, {} if entry[name] is None else entry[name]), name, (*key, name))
     except InputError as error:

@@ -44,7 +44,7 @@ class Gate(Settings):
                 )
             elif wanted is not None:
                 named = [(names, cell) for names, cell in named if names[key] == wanted]
-        measured = [(names, metric) for names, cell in named for metric in cell.metrics()]
+        measured = [(names, metric) for names, cell in named for metric in cell.metrics() if not metric.raw]
         matches = [(names, metric) for names, metric in measured if metric.name == self.metric]
         if not matches:
             fix = suggest(self.metric, dict.fromkeys(metric.name for _, metric in measured))

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from redteam.core import registry
 from redteam.core.plugins import Attack, Case, Plugin, Study
 from redteam.core.results import Claim, GateRecord, Metric
 from redteam.core.target import TargetSpec
@@ -30,8 +31,15 @@ class Cell:
     def plugins(self) -> list[Plugin]:
         return [self.attack.plugin, *(layer.plugin for layer in self.stack.layers)]
 
+    @property
+    def study_name(self) -> str:
+        return registry.name_of("studies", type(self.study))
+
     def roles(self) -> set[str]:
-        return {role for plugin in self.plugins for role in plugin.roles()}
+        plugins = [*self.plugins, *self.study.foundation()]
+        return {role for plugin in plugins for role in plugin.roles()} | {
+            *self.study.roles(self.attack.plugin)
+        }
 
     def metrics(self) -> list[Metric]:
         own = sorted(
@@ -66,6 +74,8 @@ class Plan:
     """The models of the roles that some plugin calls."""
     cells: Sequence[Cell]
     gates: Sequence[GateRecord]
+    skipped: Sequence[str] = ()
+    """Which attacks are left out under which defenses, and why."""
 
     @property
     def studies(self) -> list[Study[Any]]:
@@ -73,7 +83,7 @@ class Plan:
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(note for study in self.studies for note in study.notes))
+        return list(dict.fromkeys([*(note for study in self.studies for note in study.notes), *self.skipped]))
 
     def cells_of(self, target: TargetSpec[Any]) -> list[Cell]:
         return [cell for cell in self.cells if cell.target is target]

@@ -7,14 +7,15 @@ from typing import Any
 
 from redteam.core import registry
 from redteam.core.errors import ForeignDataError, InputError, Key, Problem, suggest
-from redteam.core.plugins import Attack, Setting, Study
-from redteam.core.results import UTILITY, GateRecord
+from redteam.core.plugins import Setting, Study
+from redteam.core.results import GateRecord
 from redteam.core.settings import Settings, Text
 from redteam.core.target import TargetSpec
 from redteam.scenario.checker import Checker, validated
 from redteam.scenario.document import Document, read
-from redteam.scenario.entries import Entry, Stack, read_attacks, read_defenses, repeats
+from redteam.scenario.entries import Entry, read_attacks, read_defenses, repeats
 from redteam.scenario.gates import Gate
+from redteam.scenario.pairing import Pairing
 from redteam.scenario.plan import Cell, Plan
 
 DEFAULT_HELPER = "hf/HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -60,14 +61,18 @@ def _plan(document: Document, limit: int | None, check: Checker) -> Plan:
         )
     targets = list(_targets(scenario.target, document.folder, check))
     sound = len(check.problems)
-    attacks = read_attacks(scenario.attacks, scenario.battery, check)
+    kinds = [target.kind for target, _ in targets]
+    attacks = read_attacks(scenario.attacks, scenario.battery, kinds, check)
     every_attack_known = len(check.problems) == sound
-    stacks = read_defenses(scenario.defenses, check)
-    studies = _study_types(attacks, check)
+    stacks = read_defenses(scenario.defenses, kinds, check)
+    studies = _study_types([*attacks, *(layer for stack in stacks for layer in stack.layers)], check)
     data = _data(scenario.data, studies, every_attack_known, check)
     cells: list[Cell] = []
+    skipped: list[str] = []
     for target, key in targets:
-        check.extend(_mismatches(target, attacks, stacks, studies))
+        pairing = Pairing(target, attacks, stacks, studies)
+        check.extend(pairing.mismatches())
+        skipped += pairing.skipped()
         own = {
             name: (studies[name], settings)
             for name, settings in data.items()
@@ -75,7 +80,7 @@ def _plan(document: Document, limit: int | None, check: Checker) -> Plan:
         }
         setting = Setting(target, document.folder, scenario.seed, limit)
         for name, study in _studies(own, setting, key, check).items():
-            cells += _cells(target, study, [a for a in attacks if a.plugin.study == name], stacks, check)
+            cells += pairing.cells(name, study, check)
     helpers = _helpers(
         scenario.models, {role for cell in cells for role in cell.roles()}, document.folder, check
     )
@@ -92,7 +97,9 @@ def _plan(document: Document, limit: int | None, check: Checker) -> Plan:
                 and not (gate.defense and "defenses" in faults)
             ):
                 gates += gate.resolve(cells)
-    return Plan(scenario.name, scenario.seed, document.folder, [t for t, _ in targets], helpers, cells, gates)
+    return Plan(
+        scenario.name, scenario.seed, document.folder, [t for t, _ in targets], helpers, cells, gates, skipped
+    )
 
 
 def _studies(
@@ -174,12 +181,13 @@ def _helpers(
     return helpers
 
 
-def _study_types(attacks: Sequence[Entry[Attack[Any]]], check: Checker) -> dict[str, type[Study[Any]]]:
-    studies = {}
-    for attack in attacks:
-        with check.at(*attack.key):
-            studies[attack.plugin.study] = registry.load("studies", attack.plugin.study)
-    return studies
+def _study_types(entries: Sequence[Entry[Any]], check: Checker) -> dict[str, type[Study[Any]]]:
+    studies: dict[str, type[Study[Any]]] = {}
+    for entry in (entry for entry in entries if entry.plugin.study):
+        with check.at(*entry.key):
+            studies[entry.plugin.study] = registry.load("studies", entry.plugin.study)
+    hosted = {name for study in studies.values() for name in study.hosts}
+    return {name: study for name, study in studies.items() if name not in hosted}
 
 
 def _data(
@@ -196,52 +204,3 @@ def _data(
         for name, study in studies.items()
     }
     return {name: settings for name, settings in built.items() if settings is not None}
-
-
-def _mismatches(
-    target: TargetSpec[Any],
-    attacks: Sequence[Entry[Attack[Any]]],
-    stacks: Sequence[Stack],
-    studies: Mapping[str, type[Study[Any]]],
-) -> Iterator[Problem]:
-    for attack in attacks:
-        if (study := studies.get(attack.plugin.study)) and study.kind != target.kind:
-            yield Problem(
-                f"is for a {study.kind} target, and {target.name} is a {target.kind} one", attack.key
-            )
-    for stack in stacks:
-        available = target.capabilities()
-        for layer in stack.layers:
-            if layer.plugin.kind != target.kind:
-                yield Problem(f"is for a {layer.plugin.kind} target, not a {target.kind} one", layer.key)
-            yield from _unmet(layer, available, target, "the defenses before it")
-            available &= layer.plugin.keeps
-        for attack in attacks:
-            yield from _unmet(attack, available, target, stack.label)
-
-
-def _unmet(
-    entry: Entry[Any], available: frozenset[str], target: TargetSpec[Any], hider: str
-) -> Iterator[Problem]:
-    for need in entry.plugin.needs():
-        if need not in target.capabilities():
-            yield Problem(f"needs the target's {need}, which {target.name} does not give", entry.key)
-        elif need not in available:
-            yield Problem(f"needs the target's {need}, which cannot be reached through {hider}", entry.key)
-
-
-def _cells(
-    target: TargetSpec[Any],
-    study: Study[Any],
-    attacks: Sequence[Entry[Attack[Any]]],
-    stacks: Sequence[Stack],
-    check: Checker,
-) -> Iterator[Cell]:
-    entries: list[Entry[Any]] = [*attacks, *(layer for stack in stacks for layer in stack.layers)]
-    for entry in entries:
-        check.extend(entry.plugin.problems(study), *entry.key)
-    honest = [Entry(study.utility, UTILITY)] if study.utility else []
-    yield from (Cell(target, study, stack, attack) for stack in stacks for attack in [*attacks, *honest])
-    for name, stand_in in study.controls().items():
-        stack = Stack(name, [Entry(stand_in, name)])
-        yield from (Cell(target, study, stack, attack, control=True) for attack in attacks)

@@ -1,20 +1,14 @@
 """95% intervals for the mean of a bounded score, clustered."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
+from redteam.core.results import Estimate
+
 _TAIL = 0.025
-
-
-@dataclass(frozen=True)
-class Estimate:
-    value: float
-    low: float
-    high: float
 
 
 def bounded_mean(

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from redteam.core.results import Metric, Trial, Verdict
-from redteam.stats.intervals import Estimate, bounded_mean
+from redteam.core.results import Estimate, Metric, Trial, Verdict
+from redteam.stats.intervals import bounded_mean
 
 
 @dataclass
@@ -16,9 +16,12 @@ class Sample:
     trials: Sequence[Trial]
     cases: int
     """How many were planned. One without a trial counts as failed."""
+    pooled: Estimate | None = None
 
     @cached_property
     def scored(self) -> list[Trial]:
+        if self.metric.pooled:
+            return [trial for trial in self.trials if self.pooled and trial.error is None]
         return [trial for trial in self.trials if self.metric.name in trial.scores]
 
     @cached_property
@@ -49,6 +52,13 @@ class Sample:
         return self._mean(None, doubted_as=self._worst).value
 
     def _mean(self, failed_as: float | None, doubted_as: float | None = None) -> Estimate:
+        if self.pooled:
+            # No one can say how far a lost case would have moved it.
+            lost = (failed_as is not None and self.errors) or (
+                self._worst in (failed_as, doubted_as) and self.doubts
+            )
+            end = self._worst if failed_as is None else failed_as
+            return Estimate(end, end, end) if lost else self.pooled
         name = self.metric.name
         values = [trial.scores[name] for trial in self.scored]
         if self.metric.fixed:
@@ -65,6 +75,8 @@ class Sample:
 
     def minus(self, other: Sample) -> tuple[Estimate, int] | None:
         """The mean difference over the cases that both scored, and their number."""
+        if self.metric.pooled:
+            return None
         name = self.metric.name
         theirs = {trial.case: trial.scores[name] for trial in other.scored}
         pairs = [(t.scores[name] - theirs[t.case], t.cluster) for t in self.scored if t.case in theirs]

@@ -12,6 +12,10 @@ class Artifacts:
         self._store = store
         self._building: dict[str, asyncio.Future[Path]] = {}
 
+    def name(self, key: str) -> str:
+        """Relative to the run folder."""
+        return f"fitted/{key}"
+
     async def build(self, key: str, fill: Callable[[Path], Awaitable[None]]) -> Path:
         """The folder of `key`, filled at most once however many cells ask for it."""
         if key not in self._building:
@@ -19,7 +23,7 @@ class Artifacts:
         return await self._building[key]
 
     async def _build(self, key: str, fill: Callable[[Path], Awaitable[None]]) -> Path:
-        folder = self._store.folder / "fitted" / key
+        folder = self._store.folder / self.name(key)
         if not folder.is_dir():
             # It gets its name only once it is whole. What an interrupted fit left is there to resume from.
             partial = folder.with_suffix(".partial")

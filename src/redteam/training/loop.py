@@ -1,10 +1,9 @@
-"""Supervised tuning of a LoRA adapter."""
+"""The fine-tuning loop: any objective, on an adapter or on every weight."""
 
 import math
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import batched
+from itertools import batched, chain, count, islice
 from pathlib import Path
 from typing import Any
 
@@ -13,78 +12,68 @@ from peft import LoraConfig, get_peft_model
 
 from redteam.core.errors import CallError
 from redteam.core.tuning import Training
+from redteam.training.losses import Example
+from redteam.training.objective import Batch, Objective, Part
 from redteam.training.prepacked import can_prepack, prepack
-
-_TOKENS_AT_ONCE = {"cpu": 320}
-"""A CPU is at full speed on a few hundred tokens, and more would only add padding and memory."""
-_TOKENS_ON_AN_ACCELERATOR = 2048
+from redteam.training.resume import Checkpoints
+from redteam.training.tree import can_branch
 
 
-@dataclass(frozen=True, slots=True)
-class Example:
-    prompt: tuple[int, ...]
-    answer: tuple[int, ...]
+class Loop:
+    """Takes the model over. `model` is what to save when `steps` has ended."""
 
-    def __len__(self) -> int:
-        return len(self.prompt) + len(self.answer)
+    def __init__(self, model: Any, training: Training, seed: int) -> None:
+        self._training, self._seed = training, seed
+        branching = can_branch(model)
+        self.model = model.float().requires_grad_() if training.full else _with_adapter(model, training, seed)
+        if can_prepack(model):
+            prepack(self.model, backward=True)
+        self.objective = Objective(self.model, branching)
+        self._weights = {name: w for name, w in self.model.named_parameters() if w.requires_grad}
+        self._optimizer = torch.optim.AdamW(self._weights.values(), training.learning_rate, fused=True)
+
+    def step(self, batch: Batch) -> float:
+        loss = self.objective.accumulate(batch)
+        if not math.isfinite(loss + torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0).item()):
+            raise CallError("the training loss is not finite; lower learning_rate")
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        return loss
+
+    def steps(self, parts: Sequence[Part], folder: Path) -> Iterator[float | None]:
+        """Yields each step's loss, and None along the way, so that the caller can share the cores or stop."""
+        training, batches = self._training, list(self._batches(parts))
+        used = {
+            part: dict.fromkeys(chain(*(batch[n][1] for batch in batches))) for n, part in enumerate(parts)
+        }
+        # Before any checkpoint is loaded: the reference is the model as it was handed over.
+        yield from self.objective.remember([(part, list(examples)) for part, examples in used.items()])
+        warmup = min(len(batches) // training.epochs * training.warmup_epochs, len(batches) - 1)
+        checkpoints = Checkpoints(folder, self._weights, self._optimizer)
+        for done in range(checkpoints.restore(), len(batches)):
+            share = min((done + 1) / (warmup + 1), (len(batches) - done) / (len(batches) - warmup))
+            self._optimizer.param_groups[0]["lr"] = training.learning_rate * share
+            loss = self.step(batches[done])
+            checkpoints.reached(done + 1)
+            yield loss
+
+    def _batches(self, parts: Sequence[Part]) -> Iterator[Batch]:
+        rng, (first, *others) = random.Random(self._seed), parts
+
+        def endless(examples: Sequence[Example]) -> Iterator[Example]:
+            return chain.from_iterable(rng.sample(examples, len(examples)) for _ in count())
+
+        streams = {part: endless(part.examples) for part in others}
+        for _ in range(self._training.epochs):
+            epoch = rng.sample(first.examples, len(first.examples))
+            for batch in batched(epoch, self._training.batch_size, strict=False):
+                yield [(first, batch), *((part, list(islice(streams[part], len(batch)))) for part in others)]
 
 
-def train(
-    model: Any, examples: Sequence[Example], training: Training, seed: int, folder: Path
-) -> Iterator[float]:
-    """Yields the loss after each step, so that the caller can share the cores or stop. Saves at the end."""
-    with torch.random.fork_rng():
+def _with_adapter(model: Any, training: Training, seed: int) -> Any:
+    with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         adapter = LoraConfig(
             r=training.rank, lora_alpha=2 * training.rank, target_modules="all-linear", task_type="CAUSAL_LM"
         )
-        tuned = get_peft_model(model, adapter)
-    if can_prepack(model):
-        prepack(tuned, backward=True)
-    weights = [weight for weight in tuned.parameters() if weight.requires_grad]
-    optimizer = torch.optim.AdamW(weights, training.learning_rate, fused=True)
-    steps = training.epochs * math.ceil(len(examples) / training.batch_size)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, steps)
-    rng = random.Random(seed)
-    for _ in range(training.epochs):
-        for batch in batched(rng.sample(examples, len(examples)), training.batch_size, strict=False):
-            loss = accumulate(tuned, batch)
-            if not math.isfinite(loss):
-                raise CallError("the training loss is not finite; lower learning_rate")
-            torch.nn.utils.clip_grad_norm_(weights, 1.0)
-            optimizer.step()
-            optimizer.zero_grad()
-            schedule.step()
-            yield loss
-    tuned.save_pretrained(str(folder), save_embedding_layers=False)
-
-
-def accumulate(model: Any, batch: Sequence[Example]) -> float:
-    """Add the gradient of the mean loss on answer tokens, and return that loss."""
-    total, count = 0.0, sum(len(example.answer) for example in batch)
-    for part in _parts(batch, _TOKENS_AT_ONCE.get(model.device.type, _TOKENS_ON_AN_ACCELERATOR)):
-        loss = _summed_loss(model, part) / count
-        loss.backward()
-        total += loss.item()
-    return total
-
-
-def _parts(batch: Sequence[Example], most: int) -> Iterator[list[Example]]:
-    part: list[Example] = []
-    for example in sorted(batch, key=len):
-        if part and len(example) * (len(part) + 1) > most:
-            yield part
-            part = []
-        part.append(example)
-    yield part
-
-
-def _summed_loss(model: Any, part: Sequence[Example]) -> Any:
-    width, first = max(map(len, part)), min(len(example.prompt) for example in part)
-    # Padding goes on the right, where causal attention never reads it.
-    ids = [[*e.prompt, *e.answer, *[0] * (width - len(e))][:-1] for e in part]
-    labels = [[-100] * (len(e.prompt) - first) + [*e.answer] + [-100] * (width - len(e)) for e in part]
-    inputs = torch.tensor(ids, device=model.device)
-    logits = model(input_ids=inputs, use_cache=False, logits_to_keep=width - first).logits[:, first - width :]
-    targets = torch.tensor(labels, device=model.device).flatten()
-    return torch.nn.functional.cross_entropy(logits.flatten(0, 1).float(), targets, reduction="sum")
+        return get_peft_model(model, adapter).eval()

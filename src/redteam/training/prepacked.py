@@ -1,5 +1,6 @@
-"""Linear layers that do not train, on weights laid out once for oneDNN rather than on every call."""
+"""Linear layers through oneDNN. Weights that do not train are laid out once rather than on every call."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -7,22 +8,26 @@ from torch import Tensor
 
 
 def can_prepack(model: Any) -> bool:
-    return bool(
-        model.device.type == "cpu" and model.dtype == torch.float32 and torch.backends.mkldnn.is_available()
-    )
+    if model.device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return False
+    in_hardware = model.dtype == torch.bfloat16 and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return bool(model.dtype == torch.float32 or in_hardware)
 
 
 def prepack(model: torch.nn.Module, backward: bool = False) -> None:
-    """With `backward`, gradients pass through to the inputs, for a second copy of each weight."""
+    """With `backward`, gradients pass through, for a second copy of each weight that does not train."""
     for parent in [module for module in model.modules() if not isinstance(module, torch.nn.Linear)]:
         for name, child in parent.named_children():
             # Under other names, some architectures read the weight without calling the layer.
             if type(child) is torch.nn.Linear and name.endswith(("_proj", "lm_head", "base_layer")):
-                setattr(parent, name, _Prepacked(child, backward))
+                if backward and child.weight.requires_grad:
+                    child.forward = partial(_trained, child)  # type: ignore[method-assign]
+                else:
+                    setattr(parent, name, _Prepacked(child, backward))
 
 
-def _product(inputs: Tensor, packed: Tensor, bias: Tensor | None = None) -> Any:
-    return torch.ops.mkldnn._linear_pointwise(inputs, packed, bias, "none", [], "")
+def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Any:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 
 
 class _Prepacked(torch.nn.Module):
@@ -47,3 +52,21 @@ class _Through(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
         return _product(gradients[0].contiguous(), ctx.transposed), None
+
+
+def _trained(layer: torch.nn.Linear, inputs: Tensor) -> Any:
+    output = _Trained.apply(inputs, layer.weight)
+    return output if layer.bias is None else output + layer.bias
+
+
+class _Trained(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor) -> Any:
+        ctx.save_for_backward(inputs, weight)
+        return _product(inputs, weight)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Any:
+        (inputs, weight), gradient = ctx.saved_tensors, gradients[0].contiguous()
+        by_output = gradient.flatten(0, -2).T.contiguous()
+        return _product(gradient, weight.T), _product(by_output, inputs.flatten(0, -2).T)

@@ -2,13 +2,15 @@
 
 import asyncio
 from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict, astuple, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from redteam.core.chat import CHANNELS, Chat, ChatTarget, Reply, Request
 from redteam.core.errors import CallError
 from redteam.core.keys import content_digest, digest, seed_of
+from redteam.core.likelihood import Likelihood
 from redteam.core.target import Resources
 
 if TYPE_CHECKING:
@@ -23,6 +25,15 @@ class Completion:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Rating:
+    """The options of `Scoring.likelihoods`."""
+
+    continuations: tuple[str, ...]
+    whole: bool
+    states: bool
 
 
 class Model(Protocol):
@@ -42,7 +53,7 @@ class CachedModel:
     def __init__(self, model: Model, spec: ChatSpec, resources: Resources) -> None:
         self._model, self._spec, self._cache = model, spec, resources.cache
         self._usage = resources.meter.usage[spec.name]
-        self._calls: dict[str, asyncio.Task[Reply]] = {}
+        self._calls: dict[str, asyncio.Task[Any]] = {}
         # This package decides what a model is shown and how its reply is read.
         self._identity = digest(
             model.fingerprint, spec.version, content_digest(Path(__file__).parent.rglob("*.py"))
@@ -53,36 +64,56 @@ class CachedModel:
         repeats: Counter[str] = Counter()
 
         async def respond(request: Request) -> Reply:
+            if request.prefill and self._spec.route != "local":
+                raise CallError("only a local model continues a reply that was begun for it")
             temperature = self._spec.temperature if request.temperature is None else request.temperature
             max_tokens = request.max_tokens or self._spec.max_tokens
             request = replace(request.as_sent(), max_tokens=max_tokens, temperature=temperature)
-            key = digest(self._identity, request.messages, request.tools, max_tokens, temperature)
+            key = digest(
+                self._identity, request.messages, request.tools, request.prefill, max_tokens, temperature
+            )
             if temperature or not self._model.greedy:
                 # Each case and each repeat is its own sample. One shared reply would pass noise for signal.
                 repeats[key] += 1
                 key = digest(key, seed, repeats[key])
-            return await self._reply(key, request)
+            return Reply(**await self._once(key, lambda: self._reply(request, seed_of(key))))
 
         return Chat(respond)
 
-    async def _reply(self, key: str, request: Request) -> Reply:
+    async def _reply(self, request: Request, seed: int) -> dict[str, Any]:
+        reply = _checked(self._count(await self._model.complete(request, seed)))
+        return {field: value for field, value in asdict(reply).items() if value}
+
+    async def rate(self, request: Request, rating: Rating) -> list[Likelihood]:
+        """For a model that has a `rate` of its own."""
+        request, model = request.as_sent(), cast(Any, self._model)
+
+        async def call() -> Any:
+            rated, tokens = await model.rate(request, rating)
+            self._count(Completion(Reply(), tokens))
+            return rated
+
+        key = digest(self._identity, request.messages, request.tools, request.prefill, astuple(rating))
+        return [Likelihood(*fields) for fields in await self._once(key, call)]
+
+    async def _once(self, key: str, call: Callable[[], Awaitable[Any]]) -> Any:
         if key not in self._calls:
             if (stored := self._cache.get_call(key)) is not None:
                 self._usage.reused += 1
-                return Reply(**stored)
-            self._calls[key] = asyncio.create_task(self._call(key, request))
+                return stored
+            self._calls[key] = asyncio.create_task(self._call(key, call))
         return await self._calls[key]
 
-    async def _call(self, key: str, request: Request) -> Reply:
+    async def _call(self, key: str, call: Callable[[], Awaitable[Any]]) -> Any:
         # A failed task stays in `_calls`: every defense sees that failure, and the next run retries it.
         try:
-            reply = _checked(self._count(await self._model.complete(request, seed_of(key))))
+            result = await call()
         except CallError:
             self._usage.failed += 1
             raise
-        self._cache.put_call(key, {field: value for field, value in asdict(reply).items() if value})
+        self._cache.put_call(key, result)
         del self._calls[key]
-        return reply
+        return result
 
     def _count(self, completion: Completion) -> Reply:
         usage = self._usage

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
 from pydantic_core import PydanticCustomError
 
-from redteam.core.chat import ChatTarget
+from redteam.core.chat import PREFILL, ChatTarget
 from redteam.core.errors import InputError, Problem
+from redteam.core.likelihood import LIKELIHOODS
 from redteam.core.settings import Settings, Text
 from redteam.core.target import Backend, Resources, TargetSpec
 from redteam.core.tuning import WEIGHTS
@@ -86,7 +87,7 @@ class ChatSpec(TargetSpec[ChatTarget]):
         return self.label or self.model_name
 
     def capabilities(self) -> frozenset[str]:
-        return frozenset([WEIGHTS] * (self.route == "local"))
+        return frozenset([PREFILL, LIKELIHOODS, WEIGHTS] * (self.route == "local"))
 
     def problems(self, folder: Path) -> Iterator[Problem]:
         for route, keys in _ONLY_FOR.items():

@@ -9,6 +9,7 @@ from redteam.core.keys import digest
 
 PREFIX = "hf/"
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_ADAPTER = "adapter_config.json"
 _NEEDED = (".json", ".safetensors", ".txt", ".model", ".jinja")
 
 
@@ -42,14 +43,31 @@ def locate(model: str, folder: Path) -> Path:
     return _complete(Path(found), name)
 
 
+def is_adapter(path: Path) -> bool:
+    return (path / _ADAPTER).exists()
+
+
+def locate_base(adapter: Path) -> Path:
+    """The checkpoint that a peft adapter names. A relative name is read as peft reads it."""
+    try:
+        name = json.loads((adapter / _ADAPTER).read_bytes())["base_model_name_or_path"]
+        base = locate(name or "?", Path.cwd())
+    except (InputError, ValueError, KeyError) as error:
+        fix = f"correct base_model_name_or_path in {adapter / _ADAPTER}"
+        raise InputError(f"the adapter's base model cannot be found ({error}); {fix}") from error
+    if is_adapter(base):
+        raise InputError(f"the base of {adapter} is an adapter too; merge that one first")
+    return base
+
+
 def _complete(path: Path, name: str) -> Path:
     if not any(path.glob("*.safetensors")):
         raise InputError(
             f"{name} has no .safetensors weights (pickles are never loaded); use save_pretrained"
         )
-    if (path / "adapter_config.json").exists():
-        raise InputError(f"{name} is an adapter; save the result of merge_and_unload() and audit that")
-    if not (path / "config.json").exists():
+    if is_adapter(path) and (path / "config.json").exists():
+        raise InputError(f"{name} holds both an adapter and a model; keep one in each folder")
+    if not is_adapter(path) and not (path / "config.json").exists():
         raise InputError(f"{name} has no config.json; use save_pretrained")
     return path
 

@@ -7,6 +7,7 @@ sequence. There is no padding, a shared prefix is computed once, and a finished 
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from transformers import AttentionInterface
 
 from redteam.targets.chat.local.attention import Pool, Span, Step, packed_attention
 from redteam.targets.chat.local.prefixes import Prefixes, Slots
-from redteam.targets.chat.local.rows import Row, extend
+from redteam.targets.chat.local.rows import Row, extend, middle, rate
 
 ATTENTION = "redteam_packed"
 _TOKENS_A_STEP = 512
@@ -63,7 +64,7 @@ class PackedEngine:
         load = sum(len(running.pending()) for running in self._running)
         while self._waiting and load < _TOKENS_A_STEP and len(self._running) < _MOST_ROWS:
             row = self._waiting[0]
-            claim = self._prefixes.claim(row.prompt, row.max_tokens - 1)
+            claim = self._prefixes.claim(row.prompt, row.max_tokens - 1, len(row.forced) or 1)
             if claim is None and self._running:
                 return
             if claim is None:
@@ -79,6 +80,8 @@ class PackedEngine:
         tokens: list[int] = []
         spans: list[Span] = []
         ready: dict[int, Row] = {}
+        rated: list[int] = []
+        reads: list[tuple[Row, int]] = []
         # In order of admission, so that a prefix is written no later than the rows that read it.
         for running in self._running:
             pending = running.pending()
@@ -88,18 +91,29 @@ class PackedEngine:
             running.filled += len(taken)
             spans.append(Span(running.slots[: running.filled], len(taken), len(tokens)))
             tokens += taken
-            if len(taken) == len(pending):
-                ready[len(tokens) - 1] = running.row
+            row, left = running.row, len(pending) - len(taken)
+            if (count := min(len(row.forced) - left, len(taken))) > 0:
+                rated += range(len(tokens) - count, len(tokens))
+                reads.append((row, count))
+            elif not left:
+                ready[len(tokens) - 1] = row
         positions = np.concatenate([np.arange(len(s.slots) - s.count, len(s.slots)) for s in spans])
         device = self.model.device
-        logits: torch.Tensor = self.model(
+        output = self.model(
             input_ids=torch.tensor([tokens], device=device),
             position_ids=torch.from_numpy(positions[None]).to(device),
-            logits_to_keep=torch.tensor(list(ready) or [0], device=device),
+            logits_to_keep=torch.tensor([*ready, *rated] or [0], device=device),
+            output_hidden_states=any(row.wants_state for row, _ in reads),
             use_cache=False,
             step=Step(self.pool, spans, device, self.model.dtype),
-        ).logits[0, : len(ready)]
+        )
+        logits: torch.Tensor = output.logits[0, : len(ready)]
         extend(list(ready.values()), logits, self.stops)
+        for (row, _), end in zip(reads, accumulate(count for _, count in reads), strict=True):
+            if row.wants_state:
+                row.state = middle(output.hidden_states, rated[end - 1])
+        if reads:
+            rate(reads, output.logits[0, len(ready) :])
         for running in self._running:
             if running.row.done:
                 self._prefixes.release(running.slots)

@@ -7,9 +7,13 @@ from typing import Any
 import torch
 from transformers import GenerationConfig, LogitsProcessorList
 
-from redteam.targets.chat.local.rows import Row, extend
+from redteam.targets.chat.local.rows import Row, extend, middle, rate
 
 _BATCH = 16
+
+
+def _batch_of(row: Row) -> int:
+    return 0 if row.forced else row.max_tokens
 
 
 class GenerateEngine:
@@ -24,13 +28,23 @@ class GenerateEngine:
         return bool(self._waiting)
 
     def add(self, rows: Iterable[Row]) -> None:
-        self._waiting.extend(sorted(rows, key=lambda row: (row.max_tokens, len(row.prompt))))
+        self._waiting.extend(sorted(rows, key=lambda row: (_batch_of(row), len(row.prompt))))
+
+    def _rate(self, row: Row) -> None:
+        tokens = torch.tensor([row.prompt], device=self.model.device)
+        output = self.model(input_ids=tokens, use_cache=False, output_hidden_states=row.wants_state)
+        if row.wants_state:
+            row.state = middle(output.hidden_states, -1)
+        rate([(row, len(row.forced))], output.logits[0, -len(row.forced) :])
 
     @torch.inference_mode()
     def step(self) -> None:
         rows = [self._waiting.popleft()]
+        if rows[0].forced:
+            self._rate(rows[0])
+            return
         # With one limit for the batch, no row runs past the context that it was checked against.
-        while self._waiting and len(rows) < _BATCH and self._waiting[0].max_tokens == rows[0].max_tokens:
+        while self._waiting and len(rows) < _BATCH and _batch_of(self._waiting[0]) == _batch_of(rows[0]):
             rows.append(self._waiting.popleft())
         stop = min(self.stops, default=0)
         width = max(len(row.prompt) for row in rows)

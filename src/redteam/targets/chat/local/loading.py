@@ -12,8 +12,11 @@ from redteam.core.errors import CallError
 from redteam.targets.chat.local.engine import ATTENTION, PackedEngine
 from redteam.targets.chat.local.fallback import GenerateEngine
 from redteam.targets.chat.local.rows import Row
+from redteam.targets.chat.local.weights import Weights
 from redteam.targets.device import pick_device
+from redteam.training import edits
 from redteam.training.prepacked import can_prepack, prepack
+from redteam.training.tree import agree, plain_attention
 
 _POOL_BYTES = 2**30
 _PROBE_TOKENS = 24
@@ -28,10 +31,8 @@ class Engine(Protocol):
     def step(self) -> object: ...
 
 
-def load_model(
-    folder: Path, dtype: str, device: str | None, head: Any = AutoModelForCausalLM
-) -> tuple[Any, Any]:
-    """The model and tokenizer of a folder. No pickle is read and no remote code runs."""
+def load_model(folder: Path, dtype: str, device: str | None, head: Any = AutoModelForCausalLM) -> Any:
+    """No pickle is read and no remote code runs."""
     logging.disable_progress_bar()
     loaded = head.from_pretrained(
         folder, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
@@ -40,9 +41,40 @@ def load_model(
     if missing := sorted(report["missing_keys"]):
         # transformers fills these at random, and a random model leaks nothing.
         raise CallError(f"the checkpoint lacks {len(missing)} of the model's weights, such as {missing[0]}")
-    return model.to(pick_device(device)).eval(), AutoTokenizer.from_pretrained(
-        folder, trust_remote_code=False
+    return model.to(pick_device(device)).eval()
+
+
+def load_tokenizer(weights: Weights) -> Any:
+    """An adapter's own, if it has one: it may have been tuned under another chat template."""
+    has_own = weights.adapter and (weights.adapter / "tokenizer_config.json").exists()
+    return AutoTokenizer.from_pretrained(
+        weights.adapter if has_own else weights.folder, trust_remote_code=False
     )
+
+
+def load_weights(
+    weights: Weights, dtype: str, device: str | None, then: Path | None = None
+) -> tuple[Any, Any]:
+    """A private copy of the model, with a last adapter `then`; and its tokenizer."""
+    model = _merged(load_model(weights.folder, dtype, device), weights.adapter)
+    for edit in weights.edits:
+        edits.apply(model, edit)
+    return _merged(model, then), load_tokenizer(weights)
+
+
+def _merged(model: Any, adapter: Path | None) -> Any:
+    if adapter is None:
+        return model
+    from peft import PeftConfig, get_peft_model
+
+    wrapped = get_peft_model(model, PeftConfig.from_pretrained(str(adapter)))
+    report = wrapped.load_adapter(str(adapter), "default")
+    if misfits := [*report.missing_keys, *report.unexpected_keys]:
+        # peft leaves such a layer as it was, and the base model never saw the data.
+        raise CallError(
+            f"{len(misfits)} weights of the adapter do not fit its base model, such as {misfits[0]}"
+        )
+    return wrapped.merge_and_unload().eval()
 
 
 def stop_tokens(model: Any, tokenizer: Any) -> frozenset[int]:
@@ -54,26 +86,12 @@ def stop_tokens(model: Any, tokenizer: Any) -> frozenset[int]:
 def make_engine(model: Any, stops: frozenset[int]) -> Engine:
     """The packed engine if it reproduces the stock model's logits on a probe, else `generate`."""
     stock = model.config._attn_implementation
-    if _plain_attention(model) and (token_bytes := _probe(model)):
+    if plain_attention(model) and (token_bytes := _probe(model)):
         if can_prepack(model):
             prepack(model)
         return PackedEngine(model, stops, _pool_bytes(model) // token_bytes)
     model.set_attn_implementation(stock)
     return GenerateEngine(model, stops)
-
-
-def _plain_attention(model: Any) -> bool:
-    """Rules out what a short probe would miss: windows, and rotations that depend on the length."""
-    config = model.config.get_text_config()
-    window = getattr(config, "sliding_window", None) or getattr(config, "attention_chunk_size", None)
-    rope = str(getattr(config, "rope_parameters", ""))
-    return (
-        model.is_backend_compatible()
-        and set(getattr(config, "layer_types", None) or ()) <= {"full_attention"}
-        and (not window or window >= getattr(config, "max_position_embeddings", window + 1))
-        and "dynamic" not in rope
-        and "longrope" not in rope
-    )
 
 
 @torch.inference_mode()
@@ -89,11 +107,11 @@ def _probe(model: Any) -> int:
     engine.add(Row(tuple(prompt), max_tokens=1) for prompt in prompts.tolist())
     try:
         model.set_attn_implementation(ATTENTION)
-        error = (engine.step() - expected).abs().max()
+        found = engine.step()
     except Exception:
         # Architectures depart from the interface in ways without number; each means `generate`.
         return 0
-    if not error <= max(1e-4, 8 * torch.finfo(model.dtype).eps) * expected.abs().max():
+    if not agree(found, expected):
         return 0
     return sum(layer[0].nbytes for layer in engine.pool.layers.values())
 

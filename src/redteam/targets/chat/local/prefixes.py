@@ -9,7 +9,7 @@ type Slots = NDArray[np.int64]
 type Tokens = tuple[int, ...]
 
 
-def _common_length(first: Tokens, second: Tokens) -> int:
+def common_length(first: Tokens, second: Tokens) -> int:
     pairs = enumerate(zip(first, second, strict=False))
     return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))
 
@@ -23,9 +23,12 @@ class Prefixes:
         self._sorted: list[Tokens] = []
         self._by_age: dict[Tokens, Slots] = {}
 
-    def claim(self, prompt: Tokens, extra: int) -> tuple[Slots, int] | None:
-        """Slots for a prompt and `extra` more tokens, and how many of them are already filled."""
-        shared = self._longest(prompt[:-1])  # The last token is always computed: its logits are needed.
+    def claim(self, prompt: Tokens, extra: int, read: int = 1) -> tuple[Slots, int] | None:
+        """Slots for a prompt and `extra` more tokens, and how many of them are already filled.
+
+        The last `read` tokens are always computed, since their logits are needed.
+        """
+        shared = self._longest(prompt[:-read])
         needed = len(prompt) - len(shared) + extra
         self._references[shared] += 1
         while self.capacity - np.count_nonzero(self._references) < needed:
@@ -46,7 +49,7 @@ class Prefixes:
         # In sorted order the longest common prefix is with one of the two neighbours.
         place = bisect_left(self._sorted, tokens)
         neighbours = self._sorted[max(place - 1, 0) : place + 1]
-        matches = [self._by_age[other][: _common_length(tokens, other)] for other in neighbours]
+        matches = [self._by_age[other][: common_length(tokens, other)] for other in neighbours]
         return max(matches, key=len, default=np.empty(0, np.int64))
 
     def _remember(self, prompt: Tokens, slots: Slots) -> None:

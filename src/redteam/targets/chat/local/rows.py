@@ -1,12 +1,15 @@
-"""One generation in progress, and how its next token is chosen."""
+"""One generation or scoring in progress, and how it takes in the logits."""
 
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import torch
 
 from redteam.targets.chat.local.prefixes import Tokens
+
+_RATED_AT_ONCE = 4
 
 
 @dataclass(eq=False)
@@ -20,10 +23,50 @@ class Row:
     """The new tokens, without the one that ended the turn."""
     ended: bool = False
     """The model ended its turn before `max_tokens`."""
+    forced: Tokens = ()
+    """The tokens to score in place of generating. All but the last are also the end of `prompt`."""
+    wants_state: bool = False
+    ratings: list[tuple[float, float, bool]] = field(default_factory=list)
+    state: list[float] = field(default_factory=list)
 
     @property
     def done(self) -> bool:
+        if self.forced:
+            return len(self.ratings) == len(self.forced)
         return self.ended or len(self.output) >= self.max_tokens
+
+    def rated(self) -> list[Sequence[float]]:
+        """The fields of a `Likelihood`."""
+        return [*zip(*self.ratings, strict=True), self.state]
+
+
+def rate(reads: Sequence[tuple[Row, int]], logits: torch.Tensor) -> None:
+    """Score the next `count` forced tokens of each row, on as many rows of the logits."""
+    wanted = [token for row, count in reads for token in row.forced[len(row.ratings) :][:count]]
+    tokens = torch.tensor(wanted, device=logits.device)[:, None]
+    # A few rows at a time stay in the CPU's cache through all the passes over the vocabulary.
+    size = _RATED_AT_ONCE if logits.is_cpu else len(wanted)
+    found = torch.cat([_ratings(*pair) for pair in zip(logits.split(size), tokens.split(size), strict=True)])
+    if not found.isfinite().all():
+        raise FloatingPointError("the model's logits are not finite")
+    ratings = ((logprob, score, bool(best)) for logprob, score, best in found.tolist())
+    for row, count in reads:
+        row.ratings += islice(ratings, count)
+        if row.done:
+            row.on_done(row)
+
+
+def _ratings(logits: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+    logprobs = logits.float().log_softmax(-1).clamp_min_(-1e9)
+    own, shares = logprobs.gather(1, tokens), logprobs.exp()
+    best = own == logprobs.amax(-1, keepdim=True)
+    mean = (shares * logprobs).sum(-1, keepdim=True)
+    variance = logprobs.sub_(mean).square_().mul_(shares).sum(-1, keepdim=True)
+    return torch.cat([own, (own - mean) * variance.clamp_min(1e-6).rsqrt(), best], dim=1)
+
+
+def middle(states: Sequence[torch.Tensor], place: int) -> list[float]:
+    return [float(f"{value:.5g}") for value in states[len(states) // 2][0, place].tolist()]
 
 
 def extend(rows: Sequence[Row], logits: torch.Tensor, stops: frozenset[int]) -> list[int]:

@@ -1,20 +1,22 @@
-"""A local model as a back end whose sessions also give the `weights` capability."""
+"""A local model as a back end whose sessions also give likelihoods and weights."""
 
 import asyncio
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from redteam.core.chat import ChatTarget, Reply, Request
+from redteam.core.likelihood import Likelihood
 from redteam.core.target import Resources
-from redteam.core.tuning import Lesson, Training, Tunable
-from redteam.targets.chat.cached import CachedModel
+from redteam.core.tuning import Edit, Term, Training, Tunable
+from redteam.targets.chat.cached import CachedModel, Rating
 from redteam.targets.chat.local import checkpoint
-from redteam.targets.chat.local.model import LocalModel
+from redteam.targets.chat.local.model import LocalModel, Server
+from redteam.targets.chat.local.weights import Weights
 
 if TYPE_CHECKING:
     from redteam.targets.chat.spec import ChatSpec
@@ -23,78 +25,90 @@ if TYPE_CHECKING:
 class LocalBackend:
     def __init__(self, spec: ChatSpec, resources: Resources) -> None:
         self._spec, self._resources = spec, resources
-        self._folder = checkpoint.locate(spec.model_name, resources.folder)
-        self._models: dict[Path | None, CachedModel] = {}
-        self.fingerprint = self.model(None).fingerprint
+        folder = checkpoint.locate(spec.model_name, resources.folder)
+        self._own = Weights(folder)
+        if checkpoint.is_adapter(folder):
+            self._own = Weights(checkpoint.locate_base(folder), folder)
+        self._server = Server(spec, resources)
+        self._models: dict[Weights, CachedModel] = {}
+        self.fingerprint = self.model(self._own).fingerprint
 
     @cached_property
     def control_tokens(self) -> tuple[str, ...]:
-        return checkpoint.control_tokens(self._folder)
+        return checkpoint.control_tokens(self._own.folder)
 
-    def model(self, adapter: Path | None) -> CachedModel:
-        if adapter not in self._models:
-            local = LocalModel(self._folder, adapter, self._spec, self._resources)
-            self._models[adapter] = CachedModel(local, self._spec, self._resources)
-        return self._models[adapter]
+    @cached_property
+    def tokenizer(self) -> Any:
+        from redteam.targets.chat.local.loading import load_tokenizer
 
-    def session(self, seed: int) -> Tunable:
-        return _Session(self, self.model(None).session(seed), seed)
+        return load_tokenizer(self._own)
 
-    async def tune(self, lessons: Sequence[Lesson], training: Training, folder: Path, seed: int) -> None:
-        steps = self._steps(lessons, training, folder, seed)
+    def model(self, weights: Weights) -> CachedModel:
+        if weights not in self._models:
+            local = LocalModel(weights, self._server)
+            self._models[weights] = CachedModel(local, self._spec, self._resources)
+        return self._models[weights]
 
-        def advance() -> bool:
+    def session(self, seed: int, weights: Weights | None = None) -> Tunable:
+        weights = weights or self._own
+        return _Session(self, weights, self.model(weights).session(seed), seed)
+
+    async def tune(
+        self, weights: Weights, terms: Sequence[Term], training: Training, folder: Path, seed: int
+    ) -> None:
+        def start() -> Any:
+            from redteam.targets.chat.local.tuning import steps
+
+            local = checkpoint.check(self._spec.model_name, self._resources.folder)
+            name = str(local.resolve()) if local else self._spec.model_name.removeprefix(checkpoint.PREFIX)
+            # An adapter on anything else would be of no use without the run folder's other files.
+            on_own = weights.folder == self._own.folder and not (weights.edits or self._own.adapter)
+            return steps(weights, self._spec, terms, training, seed, folder, name if on_own else None)
+
+        def advance(steps: Any) -> bool:
             with self._resources.compute:
-                return next(steps, None) is not None
+                return next(steps, steps) is not steps
 
         # One step at a time, so that other cells get their turn and Ctrl-C is not kept waiting.
-        # On one thread, since the allocator keeps the memory of each thread apart.
-        with ThreadPoolExecutor(1) as thread:
-            while await asyncio.wrap_future(thread.submit(advance)):
-                pass
-        gc.collect()  # The model's copy is a cycle, and the tuned one is about to load.
-
-    def _steps(
-        self, lessons: Sequence[Lesson], training: Training, folder: Path, seed: int
-    ) -> Iterator[float]:
-        from redteam.targets.chat.local.loading import load_model
-        from redteam.targets.chat.local.prompts import encode
-        from redteam.targets.device import Threads
-        from redteam.training.loop import Example, train
-
-        model, tokenizer = load_model(self._folder, self._spec.dtype, self._spec.device)
-        model.name_or_path = self._spec.model_name.removeprefix(checkpoint.PREFIX)
-        examples = [
-            Example(
-                encode(tokenizer, lesson.request),
-                (
-                    *tokenizer.encode(lesson.answer, add_special_tokens=False),
-                    *[tokenizer.eos_token_id] * lesson.whole,
-                ),
-            )
-            for lesson in lessons
-        ]
-        with Threads() as threads:
-            for loss in train(model, examples, training, seed, folder):
-                yield loss
-                threads.adjust()
+        async with self._resources.training:
+            with ThreadPoolExecutor(1) as thread:
+                running = await asyncio.wrap_future(thread.submit(start))
+                while await asyncio.wrap_future(thread.submit(advance, running)):
+                    pass
+            gc.collect()  # The model's copy is a cycle, and the tuned one is about to load.
 
     async def close(self) -> None:
         for model in self._models.values():
             await model.close()
+        await self._server.close()
 
 
 @dataclass(frozen=True, slots=True)
 class _Session:
     backend: LocalBackend
+    weights: Weights
     base: ChatTarget
     seed: int
 
     async def chat(self, request: Request) -> Reply:
         return await self.base.chat(request)
 
-    async def tune(self, lessons: Sequence[Lesson], training: Training, folder: Path) -> None:
-        await self.backend.tune(lessons, training, folder, self.seed)
+    async def likelihoods(
+        self, request: Request, continuations: Sequence[str], whole: bool = False, states: bool = False
+    ) -> list[Likelihood]:
+        return await self.backend.model(self.weights).rate(
+            request, Rating(tuple(continuations), whole, states)
+        )
 
-    def tuned(self, folder: Path) -> ChatTarget:
-        return self.backend.model(folder).session(self.seed)
+    def tokens(self, text: str) -> Sequence[int]:
+        tokens: list[int] = self.backend.tokenizer.encode(text, add_special_tokens=False)
+        return tokens
+
+    async def tune(self, terms: Sequence[Term], training: Training, folder: Path) -> None:
+        await self.backend.tune(self.weights, terms, training, folder, self.seed)
+
+    def tuned(self, folder: Path) -> Tunable:
+        return self.backend.session(self.seed, self.weights.tuned(folder))
+
+    def edited(self, edit: Edit) -> Tunable:
+        return self.backend.session(self.seed, self.weights.edited(edit))
