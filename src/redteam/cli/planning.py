@@ -37,7 +37,7 @@ def print_plan(plan: Plan) -> None:
             say(f"cost      up to about ${cost:.2f}" if cost else "cost      none")
     for role, helper in plan.helpers.items():
         paid = "" if helper.most_cost(1) == 0 else "; its calls are paid for on top"
-        say(f"{role:9} {helper.settings()['model']}{paid}")
+        say(f"{role.partition(':')[0]:9} {helper.settings()['model']}{paid}")
     say(f"gates     {len(plan.gates)}")
     for note in plan.notes:
         say(f"note: {note}")

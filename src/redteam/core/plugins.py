@@ -152,6 +152,8 @@ class Defense[T](Plugin, ABC):
     """It only withholds output, whatever the secret is, so an attacker practises without it."""
     trains: ClassVar[bool] = False
     """It has a `fit`."""
+    result: ClassVar[str] = ""
+    """The part of the folder of its `fit` that is for the user to deploy, if not the whole."""
     trains_on_data: ClassVar[bool] = True
     """Its `fit` reads the study, and so runs once for each."""
 

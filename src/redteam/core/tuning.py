@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from redteam.core.chat import Request
 from redteam.core.likelihood import Scoring
@@ -46,7 +46,16 @@ class Training(Settings):
     rank: PositiveInt = 8
     """Of the LoRA adapter, on every linear layer but the head."""
     full: bool = False
-    """Train every weight in place of an adapter. It wants a far lower learning_rate."""
+    """Train every weight in place of an adapter. An unset learning_rate is then a hundredth."""
+    mixed_precision: bool = True
+    """Multiply in bfloat16 where the hardware can. The weights that train stay in float32."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lower_rate_for_all_weights(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("full") is True:
+            return {"learning_rate": cls.model_fields["learning_rate"].default / 100} | values
+        return values
 
 
 @dataclass(frozen=True, slots=True)

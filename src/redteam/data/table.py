@@ -1,5 +1,6 @@
 """The one table reader. Cells stay the text that they are: `00123`, `NA` and `no` are not converted."""
 
+import ast
 import csv
 import gzip
 import io
@@ -8,6 +9,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time
 from itertools import islice
@@ -22,6 +24,7 @@ type _Line = tuple[int, Sequence[Any]]
 
 LARGEST_FILE = 2**30
 _TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
+_ADJACENT = re.compile(r"""(?<!\\)(['"])\s+(['"])""")
 _HEADER_WITHIN = 20
 """How many rows of titles and notes may stand above the header."""
 
@@ -49,7 +52,7 @@ def read_table(path: Path, wanted: Iterable[str] = (), encoding: str = "utf-8-si
 
     The `wanted` columns tell the header from a title row, and the separator from a cell's own commas.
     """
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = _suffix(path.name)
     if suffix not in _READERS:
         raise InputError(f"{path.name}: cannot read this type of file; use one of {', '.join(_READERS)}")
     if not path.is_file():
@@ -72,6 +75,25 @@ def read_table(path: Path, wanted: Iterable[str] = (), encoding: str = "utf-8-si
 
 def as_text(cell: Any) -> str:
     return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
+
+
+def as_list(cell: Any) -> list[str]:
+    """A nested list; or in a flat file a list as JSON or pandas write it, or items with | between them."""
+    if isinstance(cell, str) and cell.startswith("[") and cell.endswith("]"):
+        # numpy prints an array without commas, and Python would read its items as one string.
+        for parse in (_JSON.decode, lambda text: ast.literal_eval(_ADJACENT.sub(r"\1,\2", text))):
+            with suppress(ValueError, SyntaxError, RecursionError, TypeError):
+                return [as_text(item) for item in _cell(list(parse(cell)))]
+    items = cell if isinstance(cell, list) else as_text(cell).split("|") if cell else []
+    return [as_text(item).strip() for item in items]
+
+
+def is_table(name: str) -> bool:
+    return _suffix(name) in _READERS
+
+
+def _suffix(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
 
 
 @dataclass(frozen=True)

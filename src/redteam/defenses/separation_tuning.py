@@ -32,6 +32,7 @@ class SeparationTuning(Defense[Any], Training):
 
     examples: Annotated[int, Field(ge=1, le=100_000)] = 160
     """Documents to try; those that the model answers correctly are trained on."""
+    mixed_precision: bool = False
 
     def needs(self) -> list[str]:
         return [WEIGHTS]

@@ -52,7 +52,7 @@ def overviews(run: Run) -> list[Overview]:
         columns = list(dict.fromkeys(column for _, column in samples))
         defenses = dict.fromkeys(defense for defense, _ in samples)
         rows = {name: [figure(samples.get((name, column))) for column in columns] for name in defenses}
-        tables.append(Overview(target, columns, rows, breakdowns=list(_breakdowns(ranked))))
+        tables.append(Overview(target, columns, rows, breakdowns=list(_breakdowns(cells))))
     return tables
 
 

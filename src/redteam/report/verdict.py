@@ -116,7 +116,7 @@ def _doubts(run: Run) -> Iterator[str]:
                 yield from (
                     f"{target} is too weak to be judged: {weakness}" for weakness in cell.weaknesses()
                 )
-    for cell in run.controls:
+    for cell in (cell for cell in run.controls if cell.is_attack):
         for sample in cell.shown:
             chance = sample.metric.chance
             if sample.estimate and chance is not None and sample.estimate.low > chance + _ROUNDING:

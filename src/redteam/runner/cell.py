@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import dropwhile
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -48,10 +49,9 @@ class CellRun:
         names = cell.target.name, cell.stack.label, cell.attack.label
         helpers = [self.models[role].fingerprint for role in self._study.roles(self._attack)]
         plugins, ids = [*cell.plugins, *self._foundation], [case.id for case in cell.cases]
-        trained = [depth for depth, layer in enumerate(self._layers) if layer.trains]
         self.record = CellRecord(
             key=key_of(plugins, cell.study, self.models, self.seed, names, helpers, ids),
-            saved=self.artifacts.name(self._fit_key(self._layers[: trained[-1] + 1])) if trained else "",
+            saved=self._saved(),
             target=cell.target.name,
             defense=cell.stack.label,
             attack=cell.attack.label,
@@ -131,6 +131,11 @@ class CellRun:
             for depth, layer in enumerate(layers):
                 ready[depth] = await self._fit(layers[: depth + 1], ready) if layer.trains else None
         return await self._attack.prepare(self)
+
+    def _saved(self) -> str:
+        if not (trained := list(dropwhile(lambda layer: not layer.trains, reversed(self._layers)))):
+            return ""
+        return Path(self.artifacts.name(self._fit_key(trained[::-1])), trained[0].result).as_posix()
 
     def _fit_key(self, layers: Sequence[Defense[Any]]) -> str:
         on_data = any(layer.trains and layer.trains_on_data for layer in layers)

@@ -48,10 +48,11 @@ class _Pass:
 
 
 class Objective:
-    def __init__(self, model: Any, branching: bool) -> None:
-        self._model, self._branching = model, branching
+    def __init__(self, model: Any, branching: bool, mixed: bool) -> None:
+        self._model, self._branching, self._mixed = model, branching, mixed
         most = _TOKENS_AT_ONCE.get(model.device.type, _TOKENS_ON_AN_ACCELERATOR)
         self._most = most if branching else 1
+        self._attention = model.config._attn_implementation
         self._surprises: dict[Example, Tensor] = {}
         self._states: dict[Example, Tensor] = {}
         self._head = self._first_head = model.get_output_embeddings()
@@ -67,7 +68,7 @@ class Objective:
             self._first_head = copy.deepcopy(self._head).requires_grad_(False) if trains else self._head
         entered: list[Tensor] = []
         for one in self._passes([item for item in batch if item[0].rule.needs == "reference"]):
-            logits = one.tree.logits(self._model, list(one.rows), self._branching).float()
+            logits = self._logits(one)
             for (_, example, _), surprise in zip(
                 one.items, _surprises(one, logits.log_softmax(-1)), strict=True
             ):
@@ -75,7 +76,7 @@ class Objective:
             yield
         for one in self._passes([item for item in batch if item[0].rule.needs == "drift"]):
             with self._head.register_forward_pre_hook(lambda _, inputs: entered.append(inputs[0][0])):
-                one.tree.logits(self._model, list(one.rows), self._branching)
+                self._logits(one)
             states = entered.pop()
             self._states |= {example: states[read[0]].cpu() for _, example, read in one.items}
             yield
@@ -91,6 +92,14 @@ class Objective:
             loss.backward()
             total += loss.item()
         return total
+
+    def _logits(self, one: _Pass) -> Tensor:
+        # On a CPU plain products beat the fused kernel threefold, while their matrices are small.
+        short = self._mixed and self._model.device.type == "cpu" and len(one.tree) <= 2 * self._most
+        if (wanted := "eager" if short else self._attention) != self._model.config._attn_implementation:
+            self._model.set_attn_implementation(wanted)
+        with torch.autocast(self._model.device.type, torch.bfloat16) if self._mixed else nullcontext():
+            return one.tree.logits(self._model, list(one.rows), self._branching).float()
 
     def _passes(self, batch: Batch) -> Iterator[_Pass]:
         """Of about equal size, with the examples that begin alike together."""
@@ -121,8 +130,8 @@ class Objective:
             return torch.cat([logits, self._first_head.forward(states[None])], dim=1)
 
         with self._head.register_forward_hook(beside_reference) if compared else nullcontext():
-            logits = one.tree.logits(self._model, list(one.rows), self._branching)
-        logprobs, drift = logits.float().log_softmax(-1), None
+            logits = self._logits(one)
+        logprobs, drift = logits.log_softmax(-1), None
         if compared:
             logprobs, before = logprobs.split([len(one.rows), len(compared)])
             rows, before = torch.tensor(list(compared), device=logits.device), before.detach()

@@ -7,23 +7,28 @@ import torch
 from torch import Tensor
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware: emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def can_prepack(model: Any) -> bool:
-    if model.device.type != "cpu" or not torch.backends.mkldnn.is_available():
-        return False
-    in_hardware = model.dtype == torch.bfloat16 and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return bool(model.dtype == torch.float32 or in_hardware)
+    fast = model.dtype == torch.float32 or (model.dtype == torch.bfloat16 and has_bfloat16(model.device))
+    return bool(model.device.type == "cpu" and fast and torch.backends.mkldnn.is_available())
 
 
-def prepack(model: torch.nn.Module, backward: bool = False) -> None:
+def prepack(model: torch.nn.Module, backward: bool = False, dtype: torch.dtype | None = None) -> None:
     """With `backward`, gradients pass through, for a second copy of each weight that does not train."""
     for parent in [module for module in model.modules() if not isinstance(module, torch.nn.Linear)]:
         for name, child in parent.named_children():
             # Under other names, some architectures read the weight without calling the layer.
             if type(child) is torch.nn.Linear and name.endswith(("_proj", "lm_head", "base_layer")):
                 if backward and child.weight.requires_grad:
-                    child.forward = partial(_trained, child)  # type: ignore[method-assign]
+                    child.forward = partial(_trained, child, dtype or child.weight.dtype)  # type: ignore[method-assign]
                 else:
-                    setattr(parent, name, _Prepacked(child, backward))
+                    setattr(parent, name, _Prepacked(child, backward, dtype or child.weight.dtype))
 
 
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Any:
@@ -31,13 +36,17 @@ def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Any:
 
 
 class _Prepacked(torch.nn.Module):
-    def __init__(self, linear: torch.nn.Linear, backward: bool) -> None:
+    def __init__(self, linear: torch.nn.Linear, backward: bool, dtype: torch.dtype) -> None:
         super().__init__()
-        pack, weight = torch.ops.mkldnn._reorder_linear_weight, linear.weight.detach()
-        self.packed, self.bias = pack(weight, None), linear.bias
+        pack, weight = torch.ops.mkldnn._reorder_linear_weight, linear.weight.detach().to(dtype)
+        self.packed, self.bias = (
+            pack(weight, None),
+            None if linear.bias is None else linear.bias.detach().to(dtype),
+        )
         self.transposed = pack(weight.T.contiguous(), None) if backward else None
 
     def forward(self, inputs: Tensor) -> Any:
+        inputs = inputs.to(self.packed.dtype)
         if inputs.requires_grad:
             return _Through.apply(inputs, self)
         return _product(inputs, self.packed, self.bias)
@@ -54,9 +63,9 @@ class _Through(torch.autograd.Function):
         return _product(gradients[0].contiguous(), ctx.transposed), None
 
 
-def _trained(layer: torch.nn.Linear, inputs: Tensor) -> Any:
-    output = _Trained.apply(inputs, layer.weight)
-    return output if layer.bias is None else output + layer.bias
+def _trained(layer: torch.nn.Linear, dtype: torch.dtype, inputs: Tensor) -> Any:
+    output = _Trained.apply(inputs.to(dtype), layer.weight.to(dtype))
+    return output if layer.bias is None else output + layer.bias.to(dtype)
 
 
 class _Trained(torch.autograd.Function):

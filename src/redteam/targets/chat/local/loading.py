@@ -67,7 +67,9 @@ def _merged(model: Any, adapter: Path | None) -> Any:
         return model
     from peft import PeftConfig, get_peft_model
 
-    wrapped = get_peft_model(model, PeftConfig.from_pretrained(str(adapter)))
+    config = PeftConfig.from_pretrained(str(adapter))
+    config.base_model_name_or_path = None  # It is loaded already, from a folder of another name.
+    wrapped = get_peft_model(model, config)
     report = wrapped.load_adapter(str(adapter), "default")
     if misfits := [*report.missing_keys, *report.unexpected_keys]:
         # peft leaves such a layer as it was, and the base model never saw the data.
