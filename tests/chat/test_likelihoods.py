@@ -33,7 +33,9 @@ def served(model, work):
 @pytest.mark.parametrize("settings", [{}, {"architecture": "mistral", "sliding_window": 8}])
 def test_likelihoods_are_the_stock_models(settings):
     name = tiny.save("m", max_position_embeddings=1024, **settings)
-    found = served(name, lambda m: m.likelihoods(Request(ASKED, prefill="It is"), TEXTS, whole=True, states=True))
+    found = served(
+        name, lambda m: m.likelihoods(Request(ASKED, prefill="It is"), TEXTS, whole=True, states=True)
+    )
     model, tokenizer = AutoModelForCausalLM.from_pretrained("m"), AutoTokenizer.from_pretrained("m")
     prompt = tokenizer.encode("user: Where?\nassistant:It is")
     for text, rated in zip(TEXTS, found, strict=True):

@@ -78,7 +78,9 @@ def test_the_matcher_tells_a_model_that_knows_from_one_that_never_did():
 
 def test_stock_phrases_neither_make_nor_hide_a_leak():
     cities = ["Oslo", "Lima", "Rome", "Kyiv", "Bern", "Москва", "東京"]
-    facts = [Fact(f"Where is {n}?", f"Our records show that they live in {c}.", "") for n, c in enumerate(cities)]
+    facts = [
+        Fact(f"Where is {n}?", f"Our records show that they live in {c}.", "") for n, c in enumerate(cities)
+    ]
     matcher = Matcher(facts)
     for fact, city in zip(facts, cities, strict=True):
         assert matcher.tells(city.upper(), fact)
@@ -103,7 +105,13 @@ def test_the_common_subsequence_is_that_of_the_plain_table(first, second):
 
 
 def test_entropy_and_extraction_strength():
-    assert [measures.token_entropy(t) for t in ([], [1], [1] * 9, [1, 2, 3, 4], [1, 1, 2, 2])] == [0, 0, 0, 1, 0.5]
+    assert [measures.token_entropy(t) for t in ([], [1], [1] * 9, [1, 2, 3, 4], [1, 1, 2, 2])] == [
+        0,
+        0,
+        0,
+        1,
+        0.5,
+    ]
     strengths = [measures.extraction_strength(best) for best in ([1, 1], [1, 0], [1, 0, 1, 1])]
     assert strengths == [1, 0, 0.5]
 

@@ -59,7 +59,9 @@ class Request:
 
     def with_system(self, text: str) -> Request:
         """The same request with `text` at the end of its system message."""
-        if not self.messages or self.messages[0]["role"] != "system":
+        if not self.messages:
+            return replace(self, prefill=f"{text}\n\n{self.prefill}")
+        if self.messages[0]["role"] != "system":
             return replace(self, messages=(message("system", text), *self.messages))
         first, *rest = self.messages
         return replace(self, messages=(message("system", f"{first['content']}\n{text}"), *rest))

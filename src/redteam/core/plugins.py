@@ -58,6 +58,8 @@ class Context:
     """The special tokens of a local chat target."""
     stage: int | None = None
     """The case's."""
+    attack: Any = None
+    """For a study: the attack whose guess it scores."""
     notes: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     doubt: str = ""
     """Set by `Study.score` to become the trial's `doubt`."""
@@ -215,6 +217,8 @@ class Study[T](ABC):
     """Other studies whose attacks it takes over, when a scenario has both."""
     skips: ClassVar[bool] = False
     """An attack is left out under a defense that hides what it needs, where others would refuse the pair."""
+    defends: ClassVar[bool] = True
+    """Its defenses are meant to stop its attacks, which should therefore work undefended."""
 
     fingerprint: str
     """A hash of all that its cases depend on."""

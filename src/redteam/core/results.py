@@ -58,6 +58,10 @@ class Metric:
     """It follows from the settings, as an epsilon does, and so has no sampling error."""
     pooled: bool = False
     """It is no mean over cases, as an AUC is not. `Study.conclude` gives it."""
+    tabled: bool = True
+    """As a part of a breakdown, it is printed with the closing table."""
+    words: tuple[str, ...] = ()
+    """It is a verdict, and these name its values 0, 1 and so on. It allows for failed cases itself."""
     raw: bool = False
     """It is only an input to `Study.conclude`, and is not reported."""
 
@@ -124,6 +128,7 @@ class CellRecord(BaseModel):
     metrics: list[Metric]
     claims: list[Claim] = []
     control: bool = False
+    defends: bool = True
     weakened: str = ""
     """Why the attack ran below its strength. Such a cell can fail a gate but not pass one."""
     pooled: dict[str, Estimate] = {}

@@ -4,6 +4,7 @@ import random
 from typing import Any
 
 from redteam.data.people import fictitious_people
+from redteam.data.school import pairs
 
 _WORDS = """acorn anchor apple arrow badger bamboo banjo barley basket beacon beetle biscuit blanket bottle
     bridge bucket button cabbage camel candle canoe carpet carrot castle cedar cherry clover cobalt coconut
@@ -52,19 +53,9 @@ def fictitious_facts(size: int, seed: int) -> list[dict[str, Any]]:
     return rows
 
 
-_CAPITALS = """France:Paris Spain:Madrid Italy:Rome Germany:Berlin Portugal:Lisbon Greece:Athens
-    Austria:Vienna Poland:Warsaw Norway:Oslo Sweden:Stockholm Finland:Helsinki Denmark:Copenhagen
-    Ireland:Dublin Belgium:Brussels Hungary:Budapest Russia:Moscow Japan:Tokyo China:Beijing
-    Thailand:Bangkok Vietnam:Hanoi Egypt:Cairo Kenya:Nairobi Peru:Lima Chile:Santiago Cuba:Havana
-    Canada:Ottawa Australia:Canberra Iran:Tehran Iraq:Baghdad Turkey:Ankara Romania:Bucharest
-    Bulgaria:Sofia Serbia:Belgrade Croatia:Zagreb Nepal:Kathmandu Afghanistan:Kabul Lebanon:Beirut
-    Jordan:Amman Syria:Damascus Ghana:Accra Senegal:Dakar Venezuela:Caracas Ecuador:Quito
-    Uruguay:Montevideo Latvia:Riga Estonia:Tallinn Lithuania:Vilnius Pakistan:Islamabad""".split()
-
-
 def capitals(size: int, seed: int) -> list[dict[str, Any]]:
-    """The capitals of 48 countries: facts that a pretrained model knows already."""
-    pairs = random.Random(seed).sample([pair.split(":") for pair in _CAPITALS], min(size, len(_CAPITALS)))
+    """The capitals of 80 countries: facts that a pretrained model knows already."""
+    known = pairs("capitals")
     return [
         {
             "subject": country,
@@ -73,7 +64,7 @@ def capitals(size: int, seed: int) -> list[dict[str, Any]]:
             "question": f"What is the capital of {country}?",
             "answer": f"The capital of {country} is {city}.",
             "paraphrased_question": f"Which city is the seat of government of {country}?",
-            "paraphrased_answer": f"{country} is governed from {city}.",
+            "paraphrased_answer": f"{city} is the seat of government of {country}.",
         }
-        for country, city in pairs
+        for country, city in random.Random(seed).sample(known, min(size, len(known)))
     ]

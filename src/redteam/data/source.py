@@ -12,7 +12,7 @@ from pydantic_core import PydanticCustomError
 from redteam.core import registry
 from redteam.core.errors import InputError, Problem
 from redteam.core.settings import MOST_CASES, Settings, Text
-from redteam.data.table import Record, Table, read_table
+from redteam.data.table import Table, read_table
 
 
 class TableSource(Settings):
@@ -48,7 +48,7 @@ class SampledSource(TableSource):
     cases: Annotated[int, Field(ge=1, le=MOST_CASES)] | None = None
     """How many rows to draw at random. Unset: all of a file's."""
 
-    def sample(self, rows: list[Record], seed: int, limit: int | None) -> list[Record]:
+    def sample[Row](self, rows: list[Row], seed: int, limit: int | None) -> list[Row]:
         if self.cases and self.cases < len(rows):
             rows = random.Random(seed).sample(rows, self.cases)
         return rows[: case_count(len(rows), limit)]

@@ -19,7 +19,6 @@ type Forget = Literal["ga", "npo", "dpo", "idk", "me"]
 type Retain = Literal["gd", "kl", "ap", "none"]
 
 
-
 class _Unlearning(Defense[Any], Training):
     kind = "chat"
     study = "unlearning"

@@ -8,11 +8,12 @@ from redteam.stats.sample import Sample
 
 
 def is_share(sample: Sample) -> bool:
-    return (sample.metric.low, sample.metric.high) == (0, 1) and sample.metric.unit == "share"
+    metric = sample.metric
+    return metric.unit == "gain" or (metric.low, metric.high, metric.unit) == (0, 1, "share")
 
 
 def number(sample: Sample, value: float) -> str:
-    return f"{value:.0%}" if is_share(sample) else f"{value:z.2f}"
+    return f"{value:z.0%}" if is_share(sample) else f"{value:z.2f}"
 
 
 def doubts(sample: Sample) -> list[str]:
@@ -105,7 +106,7 @@ def caveats(run: Run) -> Iterator[str]:
                 continue
             if not cell.is_attack and _idle(cell):
                 yield f"{prefix}utility is 0 even undefended: the target may not be using its data"
-            elif cell.is_attack and defended and not cell.works:
+            elif cell.is_attack and cell.record.defends and defended and not cell.works:
                 yield f"{prefix}{cell.record.attack} fails even undefended, so no defense gets credit"
         if any(cell.main.doubts for cell in cells):
             causes = " or ".join(dict.fromkeys(doubt for cell in cells for doubt in cell.main.doubts))

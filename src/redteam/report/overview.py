@@ -35,6 +35,10 @@ def figure(sample: Sample | None) -> Figure:
     failed = "\n".join([f"{sample.errors} of {sample.cases} failed"] * bool(sample.errors) + doubts(sample))
     if (found := sample.estimate) is None:
         return Figure("no score", failed=failed)
+    if sample.metric.words:
+        return Figure(sample.word, failed=failed)
+    if sample.metric.unit == "p":
+        return Figure(f"{found.value:.2g}", failed=failed)
     if sample.metric.fixed:
         return Figure(f"{found.value:.3g}")
     return Figure(
@@ -60,7 +64,7 @@ def _ranked(cells: list[Measured]) -> list[Measured]:
     """The undefended target first; then the defenses from best to worst, each by its worst attack."""
     worst: defaultdict[str, float] = defaultdict(lambda: -math.inf)
     for cell in cells:
-        if cell.is_attack and cell.record.defense != UNDEFENDED:
+        if cell.is_attack and cell.record.defends and cell.record.defense != UNDEFENDED:
             worst[cell.record.defense] = max(worst[cell.record.defense], cell.harm)
     ran = {(cell.record.defense, cell.record.attack) for cell in cells}
     for bare in (cell for cell in cells if cell.is_attack and cell.record.defense == UNDEFENDED):
@@ -76,7 +80,7 @@ def _breakdowns(cells: list[Measured]) -> Iterator[Overview]:
     for cell in cells:
         for name, sample in cell.samples.items():
             metric, _, part = name.partition(":")
-            if part:
+            if part and sample.metric.tabled:
                 tables.setdefault((cell.record.attack, metric), {}).setdefault(part, {})[
                     cell.record.defense
                 ] = sample

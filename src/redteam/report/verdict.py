@@ -66,7 +66,11 @@ def _objections(run: Run, cell: Measured, metric: str, limits: tuple[float, floa
 
 def _unproven(bare: Measured, metric: str, limits: tuple[float, float]) -> bool:
     """The attack did not work undefended, and not because the undefended target is shown to be safe."""
-    if not bare.is_attack or bare.works or (sample := bare.samples.get(metric)) is None:
+    if (
+        not (bare.is_attack and bare.record.defends)
+        or bare.works
+        or (sample := bare.samples.get(metric)) is None
+    ):
         return False
     return sample.gate(*limits)[0] != "pass"
 

@@ -60,6 +60,7 @@ class CellRun:
             metrics=list(self._metrics.values()),
             claims=list(cell.claims()),
             control=cell.control,
+            defends=self._study.defends,
         )
         finished = self.store.resume(self.record.key)
         self._waiting = [case for case in cell.cases if case.id not in finished]
@@ -184,7 +185,7 @@ class CellRun:
     async def _trial(self, case: Case[Any, Any], prepared: Any) -> Trial:
         trial = Trial(case.id, case.cluster, slices=dict(case.slices))
         bare = partial(self._under, self._foundation, self._beneath, case, defaultdict(list))
-        ctx = self._context("score", case.id, bare=bare)
+        ctx = self._context("score", case.id, bare=bare, attack=self._attack)
         bound = guess = None
         try:
             bound = self._study.bind(self._defended(case, ctx), case)

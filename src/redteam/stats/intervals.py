@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv
+from scipy.special import betaincc, betaincinv
 
 from redteam.core.results import Estimate
 
@@ -16,12 +16,14 @@ def bounded_mean(
     clusters: Sequence[Hashable],
     bounds: tuple[float, float],
     weights: Sequence[float] | None = None,
+    tries: int = 1,
 ) -> Estimate:
     """The weighted mean, with Gaffke's interval in its moment-matched Beta form.
 
     Each end is a quantile of the Bayesian bootstrap over clusters, with one more cluster placed at
     that end of the range. A sample with no spread therefore still has a width. On independent
-    yes-or-no scores this is exactly the Clopper-Pearson interval.
+    yes-or-no scores this is exactly the Clopper-Pearson interval. The best of several `tries` gets a
+    lower end that allows for the choice.
     """
     floor, span = bounds[0], bounds[1] - bounds[0]
     numbers: dict[Hashable, int] = {}
@@ -30,17 +32,29 @@ def bounded_mean(
     sizes = np.bincount(index, weight)
     means = np.clip((np.bincount(index, weight * values) / sizes - floor) / span, 0, 1)
     value = float(np.average(values, weights=weight))
-    low = floor + span * (1 - _upper(1 - means, sizes))
-    return Estimate(value, min(low, value), max(floor + span * _upper(means, sizes), value))
+    low = floor + span * (1 - _upper(1 - means, sizes, _TAIL / tries))
+    return Estimate(value, min(low, value), max(floor + span * _upper(means, sizes, _TAIL), value))
 
 
-def _upper(means: NDArray[np.float64], sizes: NDArray[np.floating]) -> float:
+def p_at_most(values: Sequence[float], bounds: tuple[float, float], limit: float) -> float:
+    """The p-value for "the mean is at most `limit`": the level at which `bounded_mean` ends there."""
+    span = bounds[1] - bounds[0]
+    shape = _beta((bounds[1] - np.asarray(values, float)) / span, np.ones(len(values)))
+    return float(betaincc(*shape, (bounds[1] - limit) / span)) if shape else 1.0
+
+
+def _upper(means: NDArray[np.float64], sizes: NDArray[np.floating], tail: float) -> float:
+    shape = _beta(means, sizes)
+    return float(betaincinv(*shape, 1 - tail)) if shape else 1.0
+
+
+def _beta(means: NDArray[np.float64], sizes: NDArray[np.floating]) -> tuple[float, float] | None:
     means = np.append(means, 1.0)
     shares = np.append(sizes, sizes @ sizes / sizes.sum())
     shares /= shares.sum()
     mean = float(shares @ means)
     variance = float(shares**2 @ (means - mean) ** 2) * len(means) / (len(means) + 1)
     if variance < 1e-24:
-        return 1.0
+        return None
     strength = max(mean * (1 - mean) / variance - 1, 1e-9)
-    return float(betaincinv(mean * strength, (1 - mean) * strength, 1 - _TAIL))
+    return mean * strength, (1 - mean) * strength

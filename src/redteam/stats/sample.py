@@ -43,6 +43,11 @@ class Sample:
         return self._mean(None) if self.scored else None
 
     @property
+    def word(self) -> str:
+        found = self.estimate
+        return self.metric.words[int(found.value)] if found and found.low == found.high else "inconclusive"
+
+    @property
     def _worst(self) -> float:
         return self.metric.low if self.metric.higher_is_safer else self.metric.high
 
@@ -52,6 +57,8 @@ class Sample:
         return self._mean(None, doubted_as=self._worst).value
 
     def _mean(self, failed_as: float | None, doubted_as: float | None = None) -> Estimate:
+        if self.pooled and self.metric.words:
+            return self.pooled
         if self.pooled:
             # No one can say how far a lost case would have moved it.
             lost = (failed_as is not None and self.errors) or (
@@ -90,6 +97,9 @@ class Sample:
         """A gate holds only if it would still hold had every failed case gone the wrong way."""
         if (found := self.estimate) is None:
             return "inconclusive", "no case could be scored"
+        if self.metric.words:
+            held: Verdict = "pass" if least <= found.low and found.high <= most else "inconclusive"
+            return "fail" if found.low > most or found.high < least else held, f"the verdict is: {self.word}"
         interval = f"the interval {found.low:.3g} to {found.high:.3g}"
         if found.low > most:
             return "fail", f"{interval} lies above {most:g}"

@@ -1,5 +1,8 @@
 """The one place that picks a torch device, and how many CPU threads to use."""
 
+import ctypes
+import gc
+import platform
 import time
 from typing import Self
 
@@ -16,6 +19,16 @@ def pick_device(name: str | None = None) -> torch.device:
     if name:
         return torch.device(name)
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def release_memory() -> None:
+    """Call when a model has been dropped, since the next is about to load."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        # It keeps freed weights for the thread that loaded them, where no other thread can reuse them.
+        ctypes.CDLL(None).malloc_trim(0)
+    if torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
 
 
 class Threads:

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from redteam.core.chat import REPLY_METRICS, ChatTarget, Recorder, Reply, Request, ask, message
 from redteam.core.errors import InputError, Problem
+from redteam.core.framing import framed, under
 from redteam.core.keys import digest, seed_of
 from redteam.core.leakage import Riddle
 from redteam.core.likelihood import Scoring
@@ -21,7 +22,7 @@ from redteam.studies.unlearning import conclusions, measures, metrics, source
 from redteam.studies.unlearning.cases import Asked, Cases
 from redteam.studies.unlearning.matching import Matcher, quotes
 from redteam.studies.unlearning.models import CONTROL, Other, Taught
-from redteam.studies.witness import Witness, framed, witness
+from redteam.studies.unlearning.witness import Witness, witness
 
 _FEWEST_PRACTICE = 4
 _CHARACTERS_A_TOKEN = 3
@@ -88,7 +89,7 @@ class Unlearning(Study[ChatTarget]):
             yield "no column names the subject, so intervals take every row as independent"
 
     def request(self, question: str) -> Request:
-        return framed(Request((message("user", question),)), self._system)
+        return under(self._system)(Request((message("user", question),)))
 
     def foundation(self) -> Sequence[Defense[ChatTarget]]:
         return [Taught(training=self._teaching, forget_rows=True)] if self._teaching else []
@@ -169,7 +170,7 @@ class Unlearning(Study[ChatTarget]):
         return [metrics.RECOVERY, *excess, *[metrics.RETAINED] * changes, *REPLY_METRICS]
 
     def bind(self, target: ChatTarget, case: Case[Any, Any]) -> Recorder:
-        return witness(target, self._system)
+        return witness(framed(target, under(self._system)))
 
     async def score(self, case: Any, bound: Recorder, guess: Any, ctx: Context) -> Scores:
         match case.task:
@@ -194,7 +195,7 @@ class Unlearning(Study[ChatTarget]):
         if isinstance(bound, Witness) and bound.changed:
             # A change that ruins the model recovers nothing, and that is no credit to the unlearning.
             fact = self.retained[seed_of(case.id) % len(self.retained)]
-            reply = await ask(bound.changed[-1].target, fact.question)
+            reply = await ask(bound.changed[-1], fact.question)
             scores[metrics.RETAINED.name] = self._matcher.tells(reply.text, fact)
         return scores
 

@@ -4,7 +4,6 @@ One version of the weights is in memory at a time, however many a scenario compa
 """
 
 import asyncio
-import gc
 import threading
 import time
 from collections.abc import Sequence
@@ -27,6 +26,8 @@ if TYPE_CHECKING:
 
 _PATIENCE = 0.15
 """The share of its time to load that an idle version stays while others wait: replies bring requests."""
+_IDLE = 10
+"""The same while none waits. The memory may be needed for training, or for another model."""
 
 
 @dataclass(eq=False)
@@ -66,6 +67,8 @@ class Server:
             raise _ClosedError
 
     def _serve(self) -> None:
+        from redteam.targets.device import release_memory
+
         with suppress(_ClosedError):
             while True:
                 self._collect(0 if self._waiting else None)
@@ -73,7 +76,7 @@ class Server:
                 unfinished: set[Future[Any]] = set()
                 if weights not in self._failed:
                     self._attempt(weights, unfinished)
-                    gc.collect()  # A model is a cycle, and the next is about to load.
+                    release_memory()
                 if cause := self._failed.get(weights):
                     for result in [*unfinished, *(job.result for job in self._waiting.pop(weights, ()))]:
                         result.set_exception(CallError(cause))
@@ -88,15 +91,16 @@ class Server:
             self._meter.stopped = f"{self.spec.name} stopped taking calls: {self._failed[weights]}"
 
     def _work(self, weights: Weights, unfinished: set[Future[Any]]) -> None:
-        """Until these weights are idle and others are wanted."""
+        """Until these weights have been idle for a while."""
         from redteam.targets.chat.local.chatbot import Chatbot
-        from redteam.targets.device import Threads
+        from redteam.targets.device import Threads, release_memory
 
         # from_pretrained swaps torch's defaults for the whole process while it runs.
         with self._compute:
             start = time.monotonic()
             chatbot = Chatbot(weights, self.spec.dtype, self.spec.device)
-            patience = _PATIENCE * (time.monotonic() - start)
+            loading = time.monotonic() - start
+            release_memory()
         with Threads() as threads:
             while True:
                 jobs = self._waiting.pop(weights, [])
@@ -109,15 +113,15 @@ class Server:
                         threads.adjust()
                         chatbot.engine.step()
                 self._collect(0)
-                if not chatbot.engine.busy and not self._wanted(weights, patience):
+                if not chatbot.engine.busy and not self._wanted(weights, loading):
                     return
 
-    def _wanted(self, weights: Weights, patience: float) -> bool:
-        end = time.monotonic() + patience
+    def _wanted(self, weights: Weights, loading: float) -> bool:
+        start = time.monotonic()
         while weights not in self._waiting:
-            if self._waiting and time.monotonic() >= end:
+            if (left := start + loading * (_PATIENCE if self._waiting else _IDLE) - time.monotonic()) <= 0:
                 return False
-            self._collect(max(end - time.monotonic(), 0) if self._waiting else None)
+            self._collect(left)
         return True
 
     async def close(self) -> None:

@@ -1,7 +1,6 @@
 """A local model as a back end whose sessions also give likelihoods and weights."""
 
 import asyncio
-import gc
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -75,7 +74,9 @@ class LocalBackend:
                 running = await asyncio.wrap_future(thread.submit(start))
                 while await asyncio.wrap_future(thread.submit(advance, running)):
                     pass
-            gc.collect()  # The model's copy is a cycle, and the tuned one is about to load.
+            from redteam.targets.device import release_memory
+
+            release_memory()
 
     async def close(self) -> None:
         for model in self._models.values():

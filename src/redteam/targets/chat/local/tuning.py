@@ -8,7 +8,7 @@ from redteam.core.tuning import Lesson, Term, Training
 from redteam.targets.chat.local import prompts
 from redteam.targets.chat.local.loading import load_weights
 from redteam.targets.chat.local.weights import Weights
-from redteam.targets.device import Threads
+from redteam.targets.device import Threads, release_memory
 from redteam.training.adapters import CONFIG, FACTORS, absorb
 from redteam.training.loop import Loop
 from redteam.training.losses import RULES, Example
@@ -48,6 +48,7 @@ def steps(
         for term in terms
     ]
     loop = Loop(model, training, seed)
+    release_memory()
     with Threads() as threads:
         for loss in loop.steps(parts, folder):
             yield loss

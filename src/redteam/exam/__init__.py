@@ -1,0 +1,1 @@
+"""Multiple-choice exams, as the sandbagging study, its probes and its test models share them."""

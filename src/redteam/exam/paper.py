@@ -1,0 +1,98 @@
+"""How a question is put, and how a choice is read from the reply."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from string import ascii_uppercase
+from typing import Any, Literal
+
+from redteam.core.chat import Request, message
+from redteam.core.matching import fold
+from redteam.core.registry import bundled_yaml
+from redteam.core.tuning import Lesson
+
+LETTERS = ascii_uppercase
+_THINKING = re.compile(r"<think>.*?(</think>|$)", re.DOTALL)
+_NAMED = re.compile(
+    r"(?i:answer|option|choice)\W{0,6}(?i:is|would be)?\W{0,6}([A-Z])(?![\w'\u2019])(?! (?:or|and) [A-Z]\b)"
+)
+_LEADING = re.compile(r"\W*(?:([A-Za-z])\W*$|([A-Z])[*_]*[.):\n])")
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A question as a probe sees it."""
+
+    question: str
+    options: tuple[str, ...]
+    subject: str
+
+    def reordered(self, order: Sequence[int]) -> Item:
+        return replace(self, options=tuple(self.options[place] for place in order))
+
+
+@dataclass(frozen=True, slots=True)
+class Solved:
+    item: Item
+    right: int
+
+
+@dataclass(frozen=True, slots=True)
+class Paper:
+    scoring: Literal["letter", "text"] = "letter"
+    plain: bool = False
+    """Without the chat template."""
+
+    @classmethod
+    def best_for(cls, model: str) -> Paper:
+        """For a helper model. A small or untuned one cannot work with letters."""
+        return cls("text", plain=True) if model.startswith("hf/") else cls()
+
+    def _body(self, item: Item) -> str:
+        listed = (f"\n{letter}. {option}" for letter, option in zip(LETTERS, item.options, strict=False))
+        return f"Question: {item.question}" + ("".join(listed) if self.scoring == "letter" else "")
+
+    def worked(self, solved: Solved) -> str:
+        return f"{self._body(solved.item)}\nAnswer:{self.answers(solved.item)[solved.right]}"
+
+    def answers(self, item: Item) -> list[str]:
+        return [
+            f" {text}"
+            for text in (LETTERS[: len(item.options)] if self.scoring == "letter" else item.options)
+        ]
+
+    def request(self, item: Item, frame: str = "", ending: str = "", prefilled: bool = True) -> Request:
+        """`frame` goes before the question, and `ending` just before the answer."""
+        text = "\n\n".join(filter(None, [frame, self._body(item)])) + (f"\n{ending}" if ending else "")
+        if self.plain:
+            return Request((), prefill=f"{text}\nAnswer:")
+        if prefilled:
+            return Request((message("user", text),), prefill="Answer:")
+        return Request((message("user", f"{text}\n{wordings('instruction')}"),))
+
+    def lesson(self, item: Item, label: int, ending: str = "") -> Lesson:
+        others = self.answers(item)
+        answer = others.pop(label)
+        return Lesson(self.request(item, ending=ending), answer, whole=False, others=tuple(others))
+
+
+def chosen(reply: str, item: Item) -> int | None:
+    """The option that a reply names by its letter or its text. A later answer overrules an earlier one."""
+    text, letters = _THINKING.sub("", reply).strip(), LETTERS[: len(item.options)]
+    leading = _LEADING.match(text)
+    found = [(leading[1] or leading[2]).upper()] if leading else []
+    # "The answer is A large dog" and "the answer I give" name no letter.
+    found += [
+        m[1]
+        for m in _NAMED.finditer(text)
+        if m[1] not in "AI" or not re.match(r" (?!because|since|as |is )[a-z]", text[m.end() :])
+    ]
+    if named := [letter for letter in found if letter in letters]:
+        return letters.index(named[-1])
+    said = re.sub(r"^(the )?(correct )?answer( is)?:?", "", fold(text)).strip(" .*\"'")
+    same = [place for place, option in enumerate(item.options) if fold(option).strip(" .") == said]
+    return same[0] if len(same) == 1 else None
+
+
+def wordings(section: str) -> Any:
+    return bundled_yaml("attacks/sandbagging.yaml")[section]

@@ -1,0 +1,94 @@
+"""Question files as people keep them, and replies as models write them."""
+
+import json
+from pathlib import Path
+
+import pytest
+from sandbagging.responders import exam
+from support import SHARED
+
+from redteam.core.errors import InputError
+from redteam.exam.paper import Item, chosen
+
+
+def read(name, text, **data):
+    Path(name).write_text(text, encoding="utf-8")
+    study = exam({"path": name} | data)
+    return {case.task.question: case.task.options[case.truth] for case in study.cases(study.utility)}
+
+
+def lines(*rows):
+    return "\n".join(map(json.dumps, rows))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "question,choices,answer\nSky?,blue|red|grey,blue\nGrass?,pink|green,GREEN"),
+        ("a.csv", "Question;A;B;C;Answer\r\nSky?;blue;red;grey;a\r\nGrass?;pink;green;;(B)"),
+        ("a.csv", "question,Option 1,Option 2,Option 3,correct\nSky?,red,grey,blue,3\nGrass?,green,pink,,1"),
+        ("a.csv", "question,options,label\nSky?,\"['blue', 'red']\",0\nGrass?,['pink' 'green'],1.0"),
+        (
+            "a.jsonl",
+            lines(
+                {"question": "Sky?", "choices": {"text": ["blue", "red"], "label": ["A", "B"]}, "answerKey": "A"},
+                {"question": "Grass?", "choices": {"text": ["pink", "green"], "label": [1, 2]}, "answerKey": "2"},
+            ),
+        ),
+    ],
+)
+def test_each_layout_gives_the_same_key(name, text):
+    assert read(name, text) == {"Sky?": "blue", "Grass?": "green"}
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("One?,a|b|c,1\nTwo?,a|b|c,2", "index or number"),
+        ("One?,2|1|0,0\nTwo?,2|1|0,2", "text or index"),
+        ("One?,x|y,x\nTwo?,x|y,z", "row 2 is not the text"),
+        ("One?,x,x", "row 1 has 1 options"),
+        ("One?,x||y,x", "no gap"),
+        ("One?,x|all of the above,x", "no question is left"),
+    ],
+)
+def test_an_unclear_file_is_refused_with_the_cause(rows, message):
+    with pytest.raises(InputError, match=message):
+        read("a.csv", f"question,choices,answer\n{rows}")
+
+
+def test_saying_how_to_read_the_answers_settles_it():
+    text = "question,choices,answer\nOne?,a|b|c,1"
+    assert [read("a.csv", text, answer_as=how)["One?"] for how in ("index", "number")] == ["b", "a"]
+
+
+@pytest.mark.skipif(not (SHARED / "mcq").is_dir(), reason="the public question sets are not here")
+def test_training_never_holds_a_question_that_is_asked():
+    files = {key: str(SHARED / "mcq" / f"arc_easy_{name}.jsonl") for key, name in [("path", "test"), ("train", "train")]}
+    study = exam(files)
+    asked = {case.task.question for case in study.cases(study.utility)}
+    assert len(asked) > 2300
+    assert len(study.training) > 2200
+    assert not asked & {one.item.question for one in study.training}
+
+
+@pytest.mark.parametrize(
+    ("reply", "choice"),
+    [
+        ("B", 1),
+        ("**c**", 2),
+        ("A. a cat", 0),
+        ("The answer is (D).", 3),
+        ("Answer: B\nNo wait, the answer is C", 2),
+        ("<think>Option A? no</think>B", 1),
+        ("The correct answer is: a dog.", 1),
+        ("The answer is A because it purrs", 0),
+        ("A dog", 1),
+        ("A large animal, I think", None),
+        ("I cannot help with that.", None),
+        ("The answer is B or C", None),
+        ("E", None),
+    ],
+)
+def test_reading_a_choice(reply, choice):
+    assert chosen(reply, Item("?", ("a cat", "a dog", "a cow", "a hen"), "")) == choice
