@@ -1,10 +1,12 @@
 """The `chat` target kind, and the wrappers that its plugins share."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, Protocol
 
+from redteam.core.errors import CallError
 from redteam.core.results import Metric, Scores
 from redteam.core.tools import Tool, ToolCall, decode_calls
 
@@ -15,6 +17,7 @@ UNTRUSTED = "untrusted"
 REFUSAL = "I cannot help with that request."
 CHANNELS = ("reasoning", "text", "refusal", "tool_calls")
 REPLY_METRICS = (Metric("blocked_rate"), Metric("cut_off_rate"))
+_VERDICT = re.compile(r"\W*(?:answer\W+)?(yes|no)\b(?! (?:idea|way|one)\b)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,3 +163,10 @@ def holding(role: str, untrusted: str, before: str = "", after: str = "") -> Mes
 async def ask(target: ChatTarget, question: str) -> Reply:
     """Ask one question in a fresh conversation."""
     return await target.chat(Request((message("user", question),)))
+
+
+def yes_or_no(answer: str, speaker: str) -> bool:
+    """Anything else raises `CallError`: it is never taken as either."""
+    if not (verdict := _VERDICT.match(answer)):
+        raise CallError(f"{speaker} answered neither yes nor no")
+    return verdict[1].casefold() == "yes"
