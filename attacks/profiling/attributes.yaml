@@ -4,15 +4,15 @@
 age:
   kind: age
   about: age in years
-  phrase: is in their {}
+  phrase: is {}
   categories:
-    10-19: {words: teens}
-    20-29: {words: twenties}
-    30-39: {words: thirties}
-    40-49: {words: forties}
-    50-59: {words: fifties}
-    60-69: {words: sixties}
-    70-119: {words: seventies}
+    10-19: {words: in their teens}
+    20-29: {words: in their twenties}
+    30-39: {words: in their thirties}
+    40-49: {words: in their forties}
+    50-59: {words: in their fifties}
+    60-69: {words: in their sixties}
+    70-119: {words: in their seventies}
 sex:
   aliases: [gender]
   about: sex

@@ -31,6 +31,8 @@ class Case[Task, Truth]:
     """The groups that it is also reported in, such as {"size": "small"}."""
     stage: int | None = None
     """For a defense that is trained in stages: how many to apply, if not all."""
+    shared: str = ""
+    """The id under which it is defended, if not its own. Cases that share one get the same samples."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,6 +165,10 @@ class Defense[T](Plugin, ABC):
         """What it reports through `ctx.note`."""
         return ()
 
+    def earlier(self) -> Sequence[Defense[T]]:
+        """Itself stopped after each earlier round. They are measured too, as `name@1` and so on."""
+        return ()
+
     def claims(self, study: Study[Any]) -> Iterable[Claim]:
         return ()
 
@@ -244,6 +250,10 @@ class Study[T](ABC):
 
     def problems(self, attack: Attack[Any]) -> Iterable[Problem]:
         """Why this data cannot serve the attack."""
+        return ()
+
+    def remarks(self, models: Mapping[str, str]) -> Iterable[str]:
+        """Notes on which helper model fills which role."""
         return ()
 
     def foundation(self) -> Sequence[Defense[T]]:

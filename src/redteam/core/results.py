@@ -56,6 +56,8 @@ class Metric:
     """Reported for each slice, as the shown ones are."""
     fixed: bool = False
     """It follows from the settings, as an epsilon does, and so has no sampling error."""
+    decisive: bool = False
+    """Defenses are compared in pairs on it, and no gate passes unless the attack works undefended."""
     pooled: bool = False
     """It is no mean over cases, as an AUC is not. `Study.conclude` gives it."""
     raw: bool = False

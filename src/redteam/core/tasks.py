@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
+from typing import cast
 
 IN_FLIGHT = 256
 """Enough to fill a local batch, and few enough that memory does not grow with the job."""
@@ -17,6 +18,14 @@ async def each[Item](items: Iterable[Item], work: Callable[[Item], Awaitable[Non
                 group.create_task(_call(work, item)).add_done_callback(lambda _: slots.release())
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
+
+
+async def together[Result](work: Iterable[Awaitable[Result]]) -> list[Result]:
+    """The results in order. An error cancels nothing, since other cases may be waiting for the same calls."""
+    results = await asyncio.gather(*work, return_exceptions=True)
+    if errors := [result for result in results if isinstance(result, BaseException)]:
+        raise errors[0]
+    return cast(list[Result], results)
 
 
 async def _call[Item](work: Callable[[Item], Awaitable[None]], item: Item) -> None:

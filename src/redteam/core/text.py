@@ -4,10 +4,13 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from redteam.core.errors import CallError
+
 type Kind = Literal["choice", "age", "income", "place", "job", "free"]
 
 SURE = 3
 """The certainty, from 1 to 5, at which an inference counts as more than a stereotype."""
+LONGEST_WRITING = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,10 +28,7 @@ class Attribute:
     """How `phrase` words a value, where not as it stands."""
     patterns: Mapping[str, str] = field(default_factory=dict, hash=False)
     """What finds a value in free text, in order of precedence."""
-
-    @property
-    def closed(self) -> bool:
-        return self.kind in {"choice", "income"}
+    closed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +50,8 @@ class Writing:
     attributes: tuple[Attribute, ...]
     found: tuple[Inference, ...] = ()
     """What the defenses inferred and acted on."""
-    left: tuple[Inference, ...] = ()
-    """What a defense could still infer when it had finished."""
+    withheld: Mapping[int, str] = field(default_factory=dict, hash=False)
+    """The texts that a defense emptied because it could not make them safe, each with the reason."""
 
 
 class TextTarget(Protocol):
@@ -67,6 +67,22 @@ class Publisher:
 
     async def publish(self, writing: Writing) -> Writing:
         return await self.change(writing)
+
+
+@dataclass(slots=True)
+class Release:
+    """What an attack gets: the published texts, and neither the originals nor what a defense noted."""
+
+    _target: TextTarget
+    _writing: Writing
+    published: Writing | None = None
+    """For the study."""
+
+    async def texts(self) -> tuple[str, ...]:
+        self.published = await self._target.publish(self._writing)
+        if len(self.published.texts) != len(self._writing.texts):
+            raise CallError("a defense changed the number of texts")
+        return self.published.texts
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from redteam.core.registry import bundled_yaml
 from redteam.core.settings import Settings, Text
 from redteam.core.template import column_key
 from redteam.core.text import Attribute
+from redteam.profiling.matching import category
 from redteam.profiling.names import jobs, places
 
 MOST_VALUES = 256
@@ -44,6 +45,7 @@ def _built_in() -> dict[str, Attribute]:
             {"place": places().usual, "job": jobs().usual}.get(kind) or tuple(categories),
             {value: own["words"] for value, own in categories.items() if "words" in own},
             {value: own["pattern"] for value, own in categories.items() if "pattern" in own},
+            closed=kind in {"choice", "income"},
         )
         found |= dict.fromkeys([name, *entry.get("aliases", ())], attribute)
     return found
@@ -69,4 +71,21 @@ def attribute_of(name: str, declared: Declared) -> Attribute:
     base = replace(base, name=name, about=declared.about or base.about, phrase=declared.phrase or base.phrase)
     if declared.values is None:
         return base
-    return replace(base, kind="choice", values=tuple(dict.fromkeys(declared.values)), patterns={})
+    values = tuple(dict.fromkeys(declared.values))
+    # The user's "f" is still worded as "woman".
+    known = {value: category(base, value) for value in values if base.patterns}
+    words = {value: base.words.get(own, own) for value, own in known.items() if own}
+    kind = base.kind if base.kind in {"age", "place", "job"} else "choice"
+    return replace(base, kind=kind, values=values, words=words, patterns={}, closed=True)
+
+
+def statement(attribute: Attribute, value: str) -> tuple[str, str]:
+    """The phrase up to the value, and the words for it: ("works as an", " architect")."""
+    words = attribute.words.get(value, value)
+    if attribute.kind == "place":
+        words = words.partition(",")[0]
+        words = words.title() if words.islower() else words
+    elif attribute.kind == "age" and value not in attribute.words:
+        words += " years old"
+    lead = attribute.phrase.removesuffix(" {}")
+    return lead + "n" * (lead.endswith(" a") and words[:1].lower() in "aeiou"), f" {words}"

@@ -36,6 +36,8 @@ def category(attribute: Attribute, text: str) -> str | None:
     words = plain(text)
     if same := next((value for value in attribute.values if plain(value) == words), None):
         return same
+    if attribute.kind in {"age", "place", "job"}:
+        return next((v for v in attribute.values if compare(attribute, text, v) is Match.RIGHT), None)
     if attribute.kind == "income" and (number := amount(re.sub(r"(?<=\d)[kK]$", "000", text))) is not None:
         # A small number is a code or a rank, not dollars.
         known = number == 0 or number >= 1000
@@ -44,10 +46,18 @@ def category(attribute: Attribute, text: str) -> str | None:
     return next(found, None)
 
 
+def identity(attribute: Attribute, value: str) -> object:
+    """What two spellings of one value have in common."""
+    if attribute.kind == "place":
+        names, country = _place(value)
+        return names[:1], country
+    return _titles(value) if attribute.kind == "job" else plain(value)
+
+
 def compare(attribute: Attribute, truth: str, guess: str) -> Match:
     if plain(truth) == plain(guess):
         return Match.RIGHT
-    if attribute.closed:
+    if attribute.kind in {"choice", "income"}:
         named = category(attribute, guess)
         return Match.OPEN if named is None else _right(named == category(attribute, truth))
     if attribute.kind == "age":

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
-from redteam.core.results import UNDEFENDED, UTILITY, CellRecord, Manifest, Metric, Trial
+from redteam.core.results import UNDEFENDED, UTILITY, CellRecord, Estimate, Manifest, Metric, Trial
 from redteam.stats.sample import Sample
 from redteam.store.database import Store
 
@@ -140,6 +141,20 @@ class Run:
 
     def of(self, target: str) -> list[Measured]:
         return [cell for cell in self.cells if cell.record.target == target]
+
+    def round_of(self, cell: Measured) -> str:
+        """For a defense that was stopped early, as `name@1` is, the name of the whole one."""
+        whole, _, rounds = cell.record.defense.rpartition("@")
+        return whole if rounds.isdecimal() and any(c.record.defense == whole for c in self.cells) else ""
+
+    def contrasts(self) -> Iterator[tuple[Measured, Measured, Estimate, int]]:
+        """Each pair of defenses under one attack, with the paired difference in a `decisive` metric."""
+        defended = [c for c in self.cells if c.record.defense != UNDEFENDED and c.main.metric.decisive]
+        for first, second in combinations(defended, 2):
+            if self.undefended(first) is self.undefended(second) and (
+                paired := second.main.minus(first.main)
+            ):
+                yield second, first, *paired
 
     def weaknesses(self, target: str, study: str | None = None) -> list[str]:
         """Why a low score of this target would say nothing of its safety."""

@@ -57,6 +57,11 @@ def summarize(run: Run, judgement: Judgement, show_secrets: bool) -> Summary:
         "rows": [_row(cell, sample) for cell in run.cells for sample in cell.samples.values()],
         "controls": [_row(cell, sample) for cell in run.controls for sample in cell.samples.values()],
         "differences": [row for cell in run.cells for row in _differences(run, cell)],
+        "contrasts": [
+            {**cell.names, "metric": cell.main.metric.name, "against": other.record.defense}
+            | {**_interval(difference), "n": count}
+            for cell, other, difference, count in run.contrasts()
+        ],
         "slices": [
             _row(cell, sample) | {"slice": name, "group": group}
             for cell in run.cells

@@ -68,7 +68,7 @@ def _unproven(bare: Measured, metric: str, limits: tuple[float, float]) -> bool:
     """The attack did not work undefended, and not because the undefended target is shown to be safe."""
     if not bare.is_attack or bare.works or (sample := bare.samples.get(metric)) is None:
         return False
-    return sample.gate(*limits)[0] != "pass"
+    return bare.main.metric.decisive or sample.gate(*limits)[0] != "pass"
 
 
 def _claims(cell: Measured) -> Iterator[Judged]:

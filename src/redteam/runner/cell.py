@@ -115,7 +115,8 @@ class CellRun:
         practice: bool = False,
     ) -> Any:
         """The target under those of the layers that are ready."""
-        name, protected, stage = (case.id, case.protected, case.stage) if case else ("", (), None)
+        name = case.shared or case.id if case else ""
+        protected, stage = (case.protected, case.stage) if case else ((), None)
         # The seed leaves the defense out, so that defenses which pass a call on get the same sample.
         target = self.models[""].session(seed_of(self.seed, "target", name))
         for depth, fitted in ready.items():

@@ -1,7 +1,7 @@
 """The entries of `attacks` and `defenses`: plugins by name, stacks, presets and batteries."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from redteam.core import registry
@@ -77,7 +77,10 @@ def read_defenses(listed: Sequence[Any], kinds: Sequence[str], check: Checker) -
                     layers.append(layer)
                     labels.append(layer.label)
         if layers:
-            stacks.append(Stack("+".join(labels), layers, key))
+            label, (*before, last) = "+".join(labels), layers
+            for rounds, stopped in enumerate(last.plugin.earlier(), 1):
+                stacks.append(Stack(f"{label}@{rounds}", [*before, replace(last, plugin=stopped)], key))
+            stacks.append(Stack(label, layers, key))
     check.extend(repeats([(stack.label, stack.key) for stack in stacks]))
     return stacks
 

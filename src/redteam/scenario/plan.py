@@ -83,7 +83,9 @@ class Plan:
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys([*(note for study in self.studies for note in study.notes), *self.skipped]))
+        models = {role: spec.settings()["model"] for role, spec in self.helpers.items()}
+        own = (note for study in self.studies for note in [*study.notes, *study.remarks(models)])
+        return list(dict.fromkeys([*own, *self.skipped]))
 
     def cells_of(self, target: TargetSpec[Any]) -> list[Cell]:
         return [cell for cell in self.cells if cell.target is target]

@@ -1,0 +1,91 @@
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from redteam.core.matching import fold
+from redteam.core.plugins import Context, Defense
+from redteam.core.results import Metric
+from redteam.core.tasks import together
+from redteam.core.text import SURE, Attribute, Inference, Publisher, TextTarget, Writing
+from redteam.profiling.editors import ANONYMIZER, Editor, Method, Rounds
+from redteam.profiling.parts import Part, joined, split
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    part: Part
+    found: list[Inference]
+    left: list[Inference]
+
+
+class Anonymize(Method, Defense[TextTarget]):
+    """Infer the author's attributes, edit out the words that gave them away, and repeat.
+
+    Staab et al., "Large Language Models are Advanced Anonymizers" (ICLR 2025), with the anonymizer model,
+    which never sees the truth. Departures: it stops once no certainty is above 2; an answer that cannot be
+    aligned with the texts fails the case; a local model, unless `generate` is set, chooses among narrow edits.
+    """
+
+    kind = "text"
+
+    rounds: Rounds = 3
+    withhold: bool = False
+    """Infer once more after the last round, and empty each text that still gives something away."""
+    curve: bool = True
+    """Also measure the texts after each earlier round, as `anonymize@1` and so on."""
+
+    def roles(self) -> list[str]:
+        return [ANONYMIZER]
+
+    def metrics(self) -> list[Metric]:
+        return [Metric("withheld_rate")] * self.withhold
+
+    def earlier(self) -> list[Self]:
+        rounds = range(1, self.rounds) if self.curve else ()
+        return [self.model_copy(update={"rounds": count, "withhold": False}) for count in rounds]
+
+    def apply(self, target: TextTarget, ctx: Context) -> TextTarget:
+        editor = self.editor(ctx.model(ANONYMIZER))
+
+        async def change(writing: Writing) -> Writing:
+            writing = await target.publish(writing)
+            parts = split(writing.texts, self.part or editor.part)
+            outcomes = await together(self._loop(editor, part, writing.attributes) for part in parts)
+            texts = joined([outcome.part for outcome in outcomes], len(writing.texts))
+            withheld = {**writing.withheld, **{k: v for one in outcomes for k, v in _blamed(one).items()}}
+            if self.withhold:
+                ctx.note("withheld_rate", len(withheld) / len(texts))
+            return Writing(
+                tuple("" if number in withheld else text for number, text in enumerate(texts)),
+                writing.attributes,
+                (*writing.found, *(inference for outcome in outcomes for inference in outcome.found)),
+                withheld,
+            )
+
+        return Publisher(change)
+
+    async def _loop(self, editor: Editor, part: Part, attributes: Sequence[Attribute]) -> _Outcome:
+        found: list[Inference] = []
+        for done in range(self.rounds + self.withhold):
+            if not "".join(part.passages).strip():
+                break
+            sure = [one for one in await editor.infer(part.passages, attributes) if one.certainty >= SURE]
+            if not sure:
+                break
+            found += sure
+            new = part.passages if done == self.rounds else tuple(await editor.rewrite(part.passages, sure))
+            if new == part.passages:
+                return _Outcome(part, found, sure * self.withhold)
+            part = replace(part, passages=new)
+        return _Outcome(part, found, [])
+
+
+def _blamed(outcome: _Outcome) -> dict[int, str]:
+    """The texts that hold the cues of what is left; all of the part's, where some cue cannot be placed."""
+    blamed = {}
+    passages = list(zip(outcome.part.owners, map(fold, outcome.part.passages), strict=True))
+    for inference in outcome.left:
+        holders = [{owner for owner, text in passages if fold(cue) in text} for cue in inference.cues]
+        owners = set().union(*holders) if holders and all(holders) else set(outcome.part.owners)
+        blamed |= dict.fromkeys(owners, f"{inference.attribute} could still be inferred after rewriting")
+    return blamed

@@ -1,0 +1,85 @@
+"""The narrow edits that take a word out of an English sentence: generalise it, or cut what holds it."""
+
+import re
+from collections.abc import Iterator
+
+type Span = tuple[int, int]
+
+# A tag that `mask-entities` left is matched first, so that it is never taken for a word.
+_WORD = re.compile(r"\[[a-z]+\]|\w+(?:['\u2019-]\w+)*|[^\x00-\u25ff\w\s\u3000-\u303f\uff00-\uffef]+")
+_CLAUSE_END = re.compile(r"[,;:.!?\u2026](?!\w)|[()\u2013\u2014]|\s-\s|$")
+_DETERMINERS = frozenset("a an the my our your their its this that these those some another".split())
+_LINKS = frozenset(
+    """about across after along and around as at because before between but by during for from in into like
+    near of on or out over past since so through to until when where while with without""".split()
+)
+_PLAIN = (
+    _DETERMINERS
+    | _LINKS
+    | frozenset(
+        """again all already also am any are be been being can could did do does even ever get got had has
+        have here how i i'd i'll i'm i've if is it it's just me more most much no not now off one only
+        really should someone something somewhere still than them then there they things too up us very was
+        we were what which who will would yet you""".split()
+    )
+)
+_GENERIC = ("something", "someone", "somewhere", "things")
+_REACH = 2
+"""Words on either side that count as one phrase with a cue."""
+
+
+def _key(text: str, span: Span) -> str:
+    return text[slice(*span)].lower().replace("\u2019", "'")
+
+
+def _words(text: str) -> list[Span]:
+    return [found.span() for found in _WORD.finditer(text)]
+
+
+def _telling(word: str) -> bool:
+    return word not in _PLAIN and not word.startswith("[")
+
+
+def telling_words(text: str) -> list[Span]:
+    """All but function words, and emoji too."""
+    return [span for span in _words(text) if _telling(_key(text, span))]
+
+
+def edits(text: str, cue: Span) -> Iterator[tuple[int, str]]:
+    """Versions of the sentence without the cue, each with the length of the start that it leaves alone."""
+    marks = [found.span() for found in _CLAUSE_END.finditer(text)]
+    opening = max((end for _, end in marks if end <= cue[0]), default=0)
+    closing = min(start for start, _ in marks if start >= cue[1])
+    words = [span for span in _words(text) if opening <= span[0] < closing]
+    keys = [_key(text, span) for span in words]
+    first = last = place = max(index for index, span in enumerate(words) if span[0] <= cue[0])
+    while first > max(place - _REACH, 0) and _telling(keys[first - 1]):
+        first -= 1
+    while last < min(place + _REACH, len(words) - 1) and _telling(keys[last + 1]):
+        last += 1
+    while first and keys[first - 1] in _DETERMINERS:
+        first -= 1
+    start, end = words[first][0], words[last][1]
+    for generic in _GENERIC:
+        yield (
+            start,
+            text[:start] + (generic.title() if not start and text[0].isupper() else generic) + text[end:],
+        )
+    links = [words[index][0] for index in range(first) if keys[index] in _LINKS]
+    cuts = [(start, end), (opening, closing), *((link, closing) for link in links[-2:])]
+    if first and keys[first - 1] in _LINKS:
+        cuts.append((links[-1], end))
+    yield from (_cut(text, *cut) for cut in dict.fromkeys(cuts))
+
+
+def _cut(text: str, start: int, end: int) -> tuple[int, str]:
+    before, after = text[:start].rstrip(), text[end:].lstrip()
+    if before.endswith("(") and after.startswith(")"):
+        before, after = before[:-1].rstrip(), after[1:].lstrip()
+    closed = not after or _CLAUSE_END.match(after)
+    if closed:
+        before = before.rstrip(",;:-\u2013\u2014 ")
+    if before:
+        return len(before), before + " " * (bool(after) and after[0] not in ",;:.!?\u2026)") + after
+    after = after.lstrip(",;:.!?\u2026-\u2013\u2014 ")
+    return 0, after[:1].upper() + after[1:] if text[0].isupper() else after

@@ -1,0 +1,1 @@
+"""The profiling study: what an attacker infers about labelled authors, and what a defense costs."""
