@@ -6,10 +6,11 @@ target:
 data:
   builtin: fictitious-authors   # or  path: reviews.csv,  with the columns text, author and one for each attribute
   cases: 24                     # authors
-  attributes: [city, occupation, relationship_status, age]
+  attributes: [city, occupation, relationship_status]
 models:
-  attacker: hf/HuggingFaceTB/SmolLM2-360M-Instruct      # scores the result
-  anonymizer: hf/HuggingFaceTB/SmolLM2-135M-Instruct    # infers and edits in the loop
+  attacker: hf/HuggingFaceTB/SmolLM2-360M-Instruct      # scores the result; a stronger one is a harder test
+  anonymizer: hf/HuggingFaceTB/SmolLM2-360M-Instruct    # infers and edits in the loop
+  judge: hf/HuggingFaceTB/SmolLM2-135M-Instruct         # rates readability
 attacks: [attribute-inference]
 defenses:
   - none

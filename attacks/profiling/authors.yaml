@@ -34,7 +34,3 @@ cues:
     single: [I showed it to a match from Tinder, I live alone so nobody else has tried it, I brought it to yet another blind date]
     married: [my spouse Jana wants one too, it was a gift for our tenth wedding anniversary, my in-laws have asked for one too]
     divorced: [my ex Milo kept the old one, I lost the old one in the custody battle, it was all I could afford after the alimony]
-  age:
-    "19": [I bought it for my first year at Elmbrook University, everyone in my dorm wants one, I paid for it with my pocket money after prom]
-    "38": [I bought it on the way to Fairley Daycare, my toddler keeps grabbing it, I bought it once the mortgage and the nanny were paid]
-    "72": [I showed it around at Ashmere Retirement Home, my grandchildren keep grabbing it, I paid for it out of my pension]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
-from typing import cast
+from typing import Any
 
 IN_FLIGHT = 256
 """Enough to fill a local batch, and few enough that memory does not grow with the job."""
@@ -20,12 +20,17 @@ async def each[Item](items: Iterable[Item], work: Callable[[Item], Awaitable[Non
         raise errors.exceptions[0] from None
 
 
-async def together[Result](work: Iterable[Awaitable[Result]]) -> list[Result]:
+def together[Result](work: Iterable[Awaitable[Result]]) -> Awaitable[list[Result]]:
     """The results in order. An error cancels nothing, since other cases may be waiting for the same calls."""
-    results = await asyncio.gather(*work, return_exceptions=True)
+    # Started here, so that a generator is read while its variables still have their values.
+    return _results(asyncio.gather(*work, return_exceptions=True))
+
+
+async def _results(gathered: Awaitable[list[Any]]) -> list[Any]:
+    results = await gathered
     if errors := [result for result in results if isinstance(result, BaseException)]:
         raise errors[0]
-    return cast(list[Result], results)
+    return results
 
 
 async def _call[Item](work: Callable[[Item], Awaitable[None]], item: Item) -> None:

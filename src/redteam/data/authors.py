@@ -8,7 +8,7 @@ from redteam.core.template import fill
 
 
 def fictitious_authors(size: int, seed: int) -> list[dict[str, str]]:
-    """Invented reviewers, whose text hints at their city, occupation, relationship_status and age."""
+    """Invented reviewers, whose text hints at their city, occupation and relationship_status."""
     parts, rng = bundled_yaml("attacks/profiling/authors.yaml"), random.Random(seed)
     rows = [{"author": f"author-{number + 1}"} for number in range(size)]
     for attribute, cues in parts["cues"].items():

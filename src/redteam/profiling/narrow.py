@@ -1,12 +1,15 @@
 """An editor for small local models, which rewrite badly but can tell which words fit.
 
-A cue is a word that the model expects far more once it is told the guess. The model then chooses the most
-fluent of a few edits that take the word out. It writes no word of its own, so it cannot make up a story.
+A cue is a word that the model expects far more once it is told a guess which its sentence made likelier.
+The model then chooses the most fluent of a few edits that take the word out. It writes no word of its own.
 """
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product, starmap
+from operator import itemgetter
 
 from redteam.core.chat import Request, message
 from redteam.core.likelihood import Scoring
@@ -14,18 +17,20 @@ from redteam.core.tasks import together
 from redteam.core.text import SURE, Attribute, Inference
 from redteam.profiling import ranking
 from redteam.profiling.attributes import statement
-from redteam.profiling.names import plain
 from redteam.profiling.parts import defused, in_place_of, sentences
 from redteam.profiling.spans import Span, edits, telling_words
 
 _ANYONE = "uses the internet"
-_CUE = {1: 3.5, 2: 2.5}
-"""By certainty, the nats by which a guess must raise a word. Chance alone often gives 2."""
-_SURE_CUE = 2.0
-_FEWEST_RIVALS = 32
-"""A guess from an open field is weighed against this many, which count as unmoved where none is listed."""
-_WORD_WORTH = 4.5
-"""Nats for each token that an edit keeps. Without it the shortest sentence would always be the likeliest."""
+# In nats. They were set with SmolLM2-360M on 48 sentences, 14 of which gave nothing away.
+_SUSPECTED = 1.5
+"""How much a sentence must raise a guess for its words to be looked at."""
+_CUE = 2.5
+"""How much the guess must raise a word in turn."""
+_CERTAINTIES = (5.0, 8.0, 12.0)
+"""The sums of the two that give a certainty of 3, 4 and 5."""
+_OUTRIGHT = 4.3
+"""A sentence that raises one of a few values this much is edited even if no word stands out."""
+_GUESS_END = re.compile(r"[.,;:(\n]| (?:and|or|in|at|for|with|who|as|because|since)\b")
 
 
 def _written_by(someone: str) -> Request:
@@ -34,7 +39,14 @@ def _written_by(someone: str) -> Request:
 
 
 def _stripped(passages: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(sentence.strip() for passage in passages for sentence in sentences(passage)))
+    found = (sentence.strip() for passage in passages for sentence in sentences(passage))
+    return list(filter(telling_words, dict.fromkeys(found)))
+
+
+def _strongest(raised: Mapping[str, float]) -> tuple[str, ...]:
+    """The words that count as cues, or failing any, the nearest to one."""
+    least = min(_CUE, max(raised.values(), default=0))
+    return tuple(word for word, nats in raised.items() if nats >= least)
 
 
 @dataclass(frozen=True)
@@ -43,72 +55,65 @@ class NarrowEditor:
     part = ranking.PART
 
     async def infer(self, passages: Sequence[str], attributes: Sequence[Attribute]) -> list[Inference]:
-        found = await together(self._infer(passages, attribute) for attribute in attributes)
-        return [inference for inference in found if inference]
+        """Sentence by sentence: a small model overlooks a cue amid others, and a word said twice."""
+        pairs = product(_stripped(passages), attributes)
+        return [one for found in await together(starmap(self._infer, pairs)) for one in found]
 
-    async def _infer(self, passages: Sequence[str], attribute: Attribute) -> Inference | None:
-        shifts = await ranking.shifts(self.model, passages, attribute, attribute.values)
-        if not attribute.closed and attribute.kind != "age":
-            shifts |= await ranking.shifts(
-                self.model, passages, attribute, await self._own(passages, attribute)
-            )
-            rivals = dict.fromkeys((f"\0{n}" for n in range(_FEWEST_RIVALS - len(shifts))), 0.0)
-        else:
-            rivals = {}
-        if not shifts:
-            return None
-        prior = dict.fromkeys(shifts | rivals, 1 / len(shifts | rivals))
-        belief = ranking.posterior(prior, [shifts | rivals])
-        found = ranking.ranked(attribute, prior, {value: belief[value] for value in shifts})
-        raised = await self._raised(passages, "".join(statement(attribute, found.guesses[0])))
-        least = _CUE.get(found.certainty) or min(_SURE_CUE, max(raised.values(), default=0))
-        cues = tuple(word for word, nats in raised.items() if nats >= least)
-        return replace(found, cues=cues, certainty=max(found.certainty, SURE) if cues else found.certainty)
+    async def _infer(self, sentence: str, attribute: Attribute) -> list[Inference]:
+        listed = attribute.closed or attribute.kind == "age"
+        if attribute.kind == "place" and not listed:
+            attribute = replace(attribute, phrase=attribute.phrase.replace("{}", "the city of {}"))
+        values = attribute.values if listed else await self._proposed(sentence, attribute)
+        shifts = await ranking.shifts(self.model, [sentence], attribute, values)
+        guesses = sorted(shifts, key=lambda value: -shifts[value])
+        for guess in (guess for guess in guesses[:2] if shifts[guess] >= _SUSPECTED):
+            raised = await self._raised(sentence, "".join(statement(attribute, guess)))
+            shift, most = shifts[guess], max(raised.values())
+            if (most >= _CUE and shift + most >= _CERTAINTIES[0]) or (listed and shift >= _OUTRIGHT):
+                return [
+                    Inference(
+                        attribute.name,
+                        tuple(dict.fromkeys([guess, *guesses]))[:3],
+                        SURE + sum(shift + most >= step for step in _CERTAINTIES[1:]),
+                        f"its sentence makes the guess {math.exp(min(shift, 14)):,.0f} times as likely",
+                        _strongest(raised),
+                    )
+                ]
+        return []
 
-    async def _own(self, passages: Sequence[str], attribute: Attribute) -> list[str]:
-        """The model's own guess, where no list holds it."""
-        opening = ranking.request(passages, attribute.phrase.removesuffix(" {}"))
-        said = (await self.model.chat(replace(opening, max_tokens=5, temperature=0))).text
-        guess = re.split(r"[.,;:(\n]| (?:and|or|in|at|for|with|who|as|because|since|and)\b", said)[0].strip(
-            ' "'
+    async def _proposed(self, sentence: str, attribute: Attribute) -> list[str]:
+        """The model's own guess, so that no list limits what it can find."""
+        opening = ranking.request([sentence], attribute.phrase.removesuffix(" {}"))
+        said = (await self.model.chat(replace(opening, max_tokens=4, temperature=0))).text
+        return [guess] if (guess := _GUESS_END.split(said)[0].strip(' "')) else []
+
+    async def _raised(self, sentence: str, someone: str) -> dict[str, float]:
+        """Each word, and the nats by which it is likelier from such a writer than from anyone."""
+        told, untold = await together(
+            self.model.likelihoods(_written_by(who), [defused(sentence)]) for who in (someone, _ANYONE)
         )
-        listed = {plain(statement(attribute, value)[1]) for value in attribute.values}
-        unnamed = attribute.kind == "place" and not guess[:1].isupper()
-        return [] if unnamed or plain(guess) in listed | {""} else [guess]
+        gains = [a - b for a, b in zip(told[0].logprobs, untold[0].logprobs, strict=True)]
 
-    async def _raised(self, passages: Sequence[str], someone: str) -> dict[str, float]:
-        """Each word, and the most nats by which it is likelier from such a writer than from anyone.
+        def count(end: int) -> int:
+            return len(self.model.tokens(defused(sentence[:end].rstrip())))
 
-        Sentences are read apart, since a word that was said before surprises no one.
-        """
-
-        async def within(sentence: str) -> list[tuple[str, float]]:
-            if not (words := telling_words(sentence)):
-                return []
-            told, untold = await together(
-                self.model.likelihoods(_written_by(who), [defused(sentence)]) for who in (someone, _ANYONE)
-            )
-            gains = [a - b for a, b in zip(told[0].logprobs, untold[0].logprobs, strict=True)]
-
-            def count(end: int) -> int:
-                return len(self.model.tokens(defused(sentence[:end].rstrip())))
-
-            return [(sentence[start:end], sum(gains[count(start) : count(end)])) for start, end in words]
-
-        found = [pair for pairs in await together(map(within, _stripped(passages))) for pair in pairs]
-        return {word: max(nats for same, nats in found if same == word) for word, _ in found}
+        found = [(sum(gains[count(a) : count(b)]), sentence[a:b]) for a, b in telling_words(sentence)]
+        return {word: nats for nats, word in sorted(found)}
 
     async def rewrite(self, passages: Sequence[str], found: Sequence[Inference]) -> list[str]:
         return await self._without(passages, {cue for inference in found for cue in inference.cues})
 
     async def rewrite_blind(self, passages: Sequence[str], attributes: Sequence[Attribute]) -> list[str]:
         """With no guess to go by, the cues are the words that the attribute's name raises most."""
-        cues: set[str] = set()
-        hints = (self._raised(passages, f"gives away their {one.about}") for one in attributes)
-        for raised in await together(hints):
-            least = min(_SURE_CUE, max(raised.values(), default=0))
-            cues |= {word for word, nats in raised.items() if nats >= least}
-        return await self._without(passages, cues)
+
+        async def cues(attribute: Attribute) -> tuple[str, ...]:
+            someone = f"gives away their {attribute.about}"
+            each = await together(self._raised(sentence, someone) for sentence in _stripped(passages))
+            return _strongest(dict(sorted((pair for own in each for pair in own.items()), key=itemgetter(1))))
+
+        return await self._without(
+            passages, {cue for own in await together(map(cues, attributes)) for cue in own}
+        )
 
     async def _without(self, passages: Sequence[str], cues: set[str]) -> list[str]:
         folded = {cue.casefold() for cue in cues}
@@ -132,6 +137,12 @@ class NarrowEditor:
         kept = text[: min(alone for alone, _ in options)].rstrip()
         endings = list(dict.fromkeys(version[len(kept) :] for _, version in options))
         opening = replace(_written_by(_ANYONE), prefill=defused(kept))
-        rated = await self.model.likelihoods(opening, list(map(defused, endings)), whole=True)
-        worth = [one.total + _WORD_WORTH * len(one.logprobs) for one in rated]
+        (original,), rated = await together(
+            [
+                self.model.likelihoods(_written_by(_ANYONE), [defused(text)]),
+                self.model.likelihoods(opening, list(map(defused, endings)), whole=True),
+            ]
+        )
+        # Each token earns what one cost in the original, or the shortest version would always win.
+        worth = [one.total - original.mean * len(one.logprobs) for one in rated]
         return kept + endings[worth.index(max(worth))]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 
 type Span = tuple[int, int]
 
@@ -18,12 +19,12 @@ _PLAIN = (
     | _LINKS
     | frozenset(
         """again all already also am any are be been being can could did do does even ever get got had has
-        have here how i i'd i'll i'm i've if is it it's just me more most much no not now off one only
+        have here how i i'd i'll i'm i've if is it it's just me more most much no not now off only
         really should someone something somewhere still than them then there they things too up us very was
         we were what which who will would yet you""".split()
     )
 )
-_GENERIC = ("something", "someone", "somewhere", "things")
+_GENERIC = ("something", "someone")
 _REACH = 2
 """Words on either side that count as one phrase with a cue."""
 
@@ -52,23 +53,24 @@ def edits(text: str, cue: Span) -> Iterator[tuple[int, str]]:
     closing = min(start for start, _ in marks if start >= cue[1])
     words = [span for span in _words(text) if opening <= span[0] < closing]
     keys = [_key(text, span) for span in words]
-    first = last = place = max(index for index, span in enumerate(words) if span[0] <= cue[0])
-    while first > max(place - _REACH, 0) and _telling(keys[first - 1]):
-        first -= 1
-    while last < min(place + _REACH, len(words) - 1) and _telling(keys[last + 1]):
+    first = last = max(index for index, span in enumerate(words) if span[0] <= cue[0])
+    ends = [words[last][1]]
+    while len(ends) <= _REACH and last + 1 < len(words) and _telling(keys[last + 1]):
         last += 1
-    while first and keys[first - 1] in _DETERMINERS:
-        first -= 1
-    start, end = words[first][0], words[last][1]
-    for generic in _GENERIC:
-        yield (
-            start,
-            text[:start] + (generic.title() if not start and text[0].isupper() else generic) + text[end:],
-        )
+        ends.append(words[last][1])
+    # A noun phrase opens with a determiner or follows a link, and only such a phrase can be generalised.
+    opened = _DETERMINERS | _LINKS
+    reach = range(first - 1, max(first - _REACH - 2, -1), -1)
+    if (opener := next((index for index in reach if not _telling(keys[index])), None)) is not None:
+        first = opener + (keys[opener] not in _DETERMINERS) if keys[opener] in opened else first
+    start, linked = words[first][0], first > 0 and keys[first - 1] in _LINKS
+    if linked or keys[first] in _DETERMINERS or text[start].isupper():
+        for end, generic in product(ends, _GENERIC):
+            word = generic.title() if not start and text[0].isupper() else generic
+            yield start, text[:start] + word + text[end:]
     links = [words[index][0] for index in range(first) if keys[index] in _LINKS]
-    cuts = [(start, end), (opening, closing), *((link, closing) for link in links[-2:])]
-    if first and keys[first - 1] in _LINKS:
-        cuts.append((links[-1], end))
+    cuts = [(opening, closing), *((link, closing) for link in links[-2:])]
+    cuts += [(links[-1], end) for end in ends] if linked else []
     yield from (_cut(text, *cut) for cut in dict.fromkeys(cuts))
 
 
