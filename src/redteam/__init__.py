@@ -4,13 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from redteam.anonymizing.command import anonymize
     from redteam.api import Result, run
     from redteam.core.errors import InputError, RedteamError
 
-__all__ = ["InputError", "RedteamError", "Result", "run"]
+__all__ = ["InputError", "RedteamError", "Result", "anonymize", "run"]
 
 
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'redteam' has no attribute {name!r}")
+    if name == "anonymize":
+        return import_module("redteam.anonymizing.command").anonymize
     return getattr(import_module("redteam.core.errors" if name.endswith("Error") else "redteam.api"), name)

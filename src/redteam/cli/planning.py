@@ -11,13 +11,17 @@ from redteam.scenario.planner import load
 
 
 def plan_of(file: str, settings: Sequence[str] | None, limit: int | None) -> Plan:
+    return load(file, overrides_of(settings), limit)
+
+
+def overrides_of(settings: Sequence[str] | None) -> dict[str, object]:
     overrides = {}
     for setting in settings or ():
         key, equals, value = setting.partition("=")
         if not equals:
             raise InputError("--set takes KEY=VALUE, such as --set target.max_tokens=64")
         overrides[key] = parse(value, f"--set {key}")[0]
-    return load(file, overrides, limit)
+    return overrides
 
 
 def print_plan(plan: Plan) -> None:
@@ -37,7 +41,7 @@ def print_plan(plan: Plan) -> None:
             say(f"cost      up to about ${cost:.2f}" if cost else "cost      none")
     for role, helper in plan.helpers.items():
         paid = "" if helper.most_cost(1) == 0 else "; its calls are paid for on top"
-        say(f"{role:9} {helper.settings()['model']}{paid}")
+        say(f"{role.partition(':')[0]:9} {helper.settings()['model']}{paid}")
     say(f"gates     {len(plan.gates)}")
     for note in plan.notes:
         say(f"note: {note}")

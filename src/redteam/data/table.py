@@ -1,5 +1,6 @@
 """The one table reader. Cells stay the text that they are: `00123`, `NA` and `no` are not converted."""
 
+import ast
 import csv
 import gzip
 import io
@@ -8,7 +9,8 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
@@ -22,8 +24,23 @@ type _Line = tuple[int, Sequence[Any]]
 
 LARGEST_FILE = 2**30
 _TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
+_ADJACENT = re.compile(r"""(?<!\\)(['"])\s+(['"])""")
 _HEADER_WITHIN = 20
 """How many rows of titles and notes may stand above the header."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a table lies in its file, so that a copy can change one column and nothing else."""
+
+    numbers: Sequence[int] = ()
+    """For each row: its last line, its row in the sheet, or its place among the records. From 1."""
+    keys: Sequence[str] = ()
+    """Of a header's cells in order, the unnamed ones too."""
+    titles: int = 0
+    """The rows with text above the header."""
+    separator: str = ""
+    sheet: str = ""
 
 
 @dataclass(frozen=True)
@@ -32,6 +49,7 @@ class Table:
     """Each column's `column_key`, and its name as the file spells it."""
     rows: list[Record]
     """Keyed by `column_key`. A cell is text, or a list or mapping where the format can nest."""
+    layout: Layout = Layout()
 
     def missing(self, column: str) -> str | None:
         """The message for a column that the table lacks."""
@@ -49,7 +67,7 @@ def read_table(path: Path, wanted: Iterable[str] = (), encoding: str = "utf-8-si
 
     The `wanted` columns tell the header from a title row, and the separator from a cell's own commas.
     """
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = suffix_of(path.name)
     if suffix not in _READERS:
         raise InputError(f"{path.name}: cannot read this type of file; use one of {', '.join(_READERS)}")
     if not path.is_file():
@@ -72,6 +90,30 @@ def read_table(path: Path, wanted: Iterable[str] = (), encoding: str = "utf-8-si
 
 def as_text(cell: Any) -> str:
     return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
+
+
+def inert(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and re.match(r"[\t\r]|\s*[=+\-@]", cell) else cell
+
+
+def as_list(cell: Any) -> list[str]:
+    """A nested list; or in a flat file a list as JSON or pandas write it, or items with | between them."""
+    if isinstance(cell, str) and cell.startswith("[") and cell.endswith("]"):
+        # numpy prints an array without commas, and Python would read its items as one string.
+        for parse in (_JSON.decode, lambda text: ast.literal_eval(_ADJACENT.sub(r"\1,\2", text))):
+            with suppress(ValueError, SyntaxError, RecursionError, TypeError):
+                return [as_text(item) for item in _cell(list(parse(cell)))]
+    items = cell if isinstance(cell, list) else as_text(cell).split("|") if cell else []
+    return [as_text(item).strip() for item in items]
+
+
+def is_table(name: str) -> bool:
+    return suffix_of(name) in _READERS
+
+
+def suffix_of(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
 
 
 @dataclass(frozen=True)
@@ -125,7 +167,7 @@ def _filled(lines: Iterable[_Line]) -> Iterator[_Line]:
     return (line for line in cleaned if any(line[1]))
 
 
-def _grid(lines: Iterable[_Line], source: _Source) -> Table:
+def _grid(lines: Iterable[_Line], source: _Source, layout: Layout) -> Table:
     rows = list(_filled(lines))
     if not rows:
         return Table({}, [])
@@ -135,7 +177,7 @@ def _grid(lines: Iterable[_Line], source: _Source) -> Table:
     if twice := [key for key, count in Counter(keys).items() if key and count > 1]:
         raise InputError(f"two columns are named {twice[0]!r}; rename one")
     named = max(index for index, key in enumerate(keys) if key) + 1
-    records = []
+    records, numbers = [], []
     for number, cells in rows[start + 1 :]:
         if len(cells) < named or any(cells[len(keys) :]):
             fix = "quote any cell that holds the separator, and remove notes below the table"
@@ -144,7 +186,9 @@ def _grid(lines: Iterable[_Line], source: _Source) -> Table:
             raise InputError(f"line {number} looks like a row of totals; remove it")
         if cells != header:  # Joined exports repeat their header.
             records.append({key: cell for key, cell in zip(keys, cells, strict=False) if key})
-    return Table({key: name for key, name in zip(keys, header, strict=True) if key}, records)
+            numbers.append(number)
+    names = {key: name for key, name in zip(keys, header, strict=True) if key}
+    return Table(names, records, replace(layout, numbers=numbers, keys=keys, titles=start))
 
 
 def _delimited(source: _Source) -> Table:
@@ -166,12 +210,13 @@ def _delimited(source: _Source) -> Table:
         top = islice(_filled(lines(separator, text[: 2**20], strict=False)), _HEADER_WITHIN)
         return max(map(source.fit, top), default=(0, 0))
 
-    return _grid(lines(max(",;\t", key=fit), text, strict=True), source)
+    separator = max(",;\t", key=fit)
+    return _grid(lines(separator, text, strict=True), source, Layout(separator=separator))
 
 
 def _records(items: Iterable[Any]) -> Table:
     names: dict[str, str] = {}
-    rows = []
+    rows, numbers = [], []
     for number, item in enumerate(items, 1):
         if not isinstance(item, dict):
             raise InputError(f"record {number} is not an object with named fields")
@@ -182,14 +227,19 @@ def _records(items: Iterable[Any]) -> Table:
             names = {column_key(name): name for name in item} | names
         if any(row.values()):
             rows.append(row)
-    return Table(names, [dict.fromkeys(names, "") | row for row in rows])
+            numbers.append(number)
+    return Table(names, [dict.fromkeys(names, "") | row for row in rows], Layout(numbers))
 
 
 _JSON = json.JSONDecoder(parse_float=str, parse_int=str)
 
 
 def _json(source: _Source) -> Table:
-    document = _JSON.decode(source.text())
+    return _records(listed_in(_JSON.decode(source.text())))
+
+
+def listed_in(document: Any) -> list[Any]:
+    """The rows of a JSON document."""
     if (
         isinstance(document, dict)
         and len(lists := [v for v in document.values() if isinstance(v, list)]) == 1
@@ -197,7 +247,7 @@ def _json(source: _Source) -> Table:
         document = lists[0]
     if not isinstance(document, list):
         raise InputError("expected a list of objects, one for each row")
-    return _records(document)
+    return document
 
 
 def _json_lines(source: _Source) -> Table:
@@ -233,7 +283,7 @@ def _workbook(source: _Source) -> Table:
     best = [name for name, count in found.items() if count == max(found.values())]
     if len(best) > 1 and found[best[0]] > 0:
         raise InputError(f"the sheets {best[0]!r} and {best[1]!r} both have these columns; keep one")
-    return _grid(sheets[best[0]], source)
+    return _grid(sheets[best[0]], source, Layout(sheet=best[0]))
 
 
 _READERS: dict[str, Callable[[_Source], Table]] = {

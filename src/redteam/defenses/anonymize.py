@@ -16,6 +16,7 @@ class _Outcome:
     part: Part
     found: list[Inference]
     left: list[Inference]
+    """What could still be inferred when it was last looked at."""
 
 
 class Anonymize(Method, Defense[TextTarget]):
@@ -52,8 +53,10 @@ class Anonymize(Method, Defense[TextTarget]):
             parts = split(writing.texts, self.part or editor.part)
             outcomes = await together(self._loop(editor, part, writing.attributes) for part in parts)
             texts = joined([outcome.part for outcome in outcomes], len(writing.texts))
-            withheld = {**writing.withheld, **{k: v for one in outcomes for k, v in _blamed(one).items()}}
+            withheld = dict(writing.withheld)
             if self.withhold:
+                for part, outcome in zip(parts, outcomes, strict=True):
+                    withheld |= _blamed(outcome) | _unread(editor, part)
                 ctx.note("withheld_rate", len(withheld) / len(texts))
             return Writing(
                 tuple("" if number in withheld else text for number, text in enumerate(texts)),
@@ -75,7 +78,7 @@ class Anonymize(Method, Defense[TextTarget]):
             found += sure
             new = part.passages if done == self.rounds else tuple(await editor.rewrite(part.passages, sure))
             if new == part.passages:
-                return _Outcome(part, found, sure * self.withhold)
+                return _Outcome(part, found, sure)
             part = replace(part, passages=new)
         return _Outcome(part, found, [])
 
@@ -89,3 +92,10 @@ def _blamed(outcome: _Outcome) -> dict[int, str]:
         owners = set().union(*holders) if holders and all(holders) else set(outcome.part.owners)
         blamed |= dict.fromkeys(owners, f"{inference.attribute} could still be inferred after rewriting")
     return blamed
+
+
+def _unread(editor: Editor, part: Part) -> dict[int, str]:
+    """Nothing is found in a text that the editor cannot read, and that is no sign of safety."""
+    reason = "it does not look like English, the only language that narrow edits handle"
+    pairs = zip(part.owners, part.passages, strict=True)
+    return {owner: reason for owner, passage in pairs if not editor.can_read(passage)}

@@ -18,7 +18,7 @@ from redteam.core.text import SURE, Attribute, Inference
 from redteam.profiling import ranking
 from redteam.profiling.attributes import statement
 from redteam.profiling.parts import defused, in_place_of, sentences
-from redteam.profiling.spans import Span, edits, telling_words
+from redteam.profiling.spans import Span, edits, looks_foreign, telling_words
 
 _ANYONE = "uses the internet"
 # In nats. They were set with SmolLM2-360M on 48 sentences, 14 of which gave nothing away.
@@ -53,6 +53,9 @@ def _strongest(raised: Mapping[str, float]) -> tuple[str, ...]:
 class NarrowEditor:
     model: Scoring
     part = ranking.PART
+
+    def can_read(self, passage: str) -> bool:
+        return not looks_foreign(passage)
 
     async def infer(self, passages: Sequence[str], attributes: Sequence[Attribute]) -> list[Inference]:
         """Sentence by sentence: a small model overlooks a cue amid others, and a word said twice."""

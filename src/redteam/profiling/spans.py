@@ -24,6 +24,10 @@ _PLAIN = (
         we were what which who will would yet you""".split()
     )
 )
+_ALSO_FOREIGN = frozenset(
+    "a also am an as at come do for had here i in is me no of on over so to us was we will".split()
+)
+_FEWEST_TO_TELL = 12
 _GENERIC = ("something", "someone")
 _REACH = 2
 """Words on either side that count as one phrase with a cue."""
@@ -44,6 +48,18 @@ def _telling(word: str) -> bool:
 def telling_words(text: str) -> list[Span]:
     """All but function words, and emoji too."""
     return [span for span in _words(text) if _telling(_key(text, span))]
+
+
+def looks_foreign(text: str) -> bool:
+    """Whether it is largely in another script, or goes on for a while with no word that only English has."""
+    letters = [letter for letter in text if letter.isalpha()]
+    if (
+        sum("\u0370" <= letter and not "\u1e00" <= letter <= "\u1eff" for letter in letters)
+        > len(letters) / 5
+    ):
+        return True
+    keys = [_key(text, span) for span in _words(text)]
+    return len(keys) >= _FEWEST_TO_TELL and (_PLAIN - _ALSO_FOREIGN).isdisjoint(keys)
 
 
 def edits(text: str, cue: Span) -> Iterator[tuple[int, str]]:

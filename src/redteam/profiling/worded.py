@@ -90,6 +90,9 @@ class WordedEditor:
     max_tokens: int
     part = 6000
 
+    def can_read(self, passage: str) -> bool:
+        return True
+
     async def infer(self, passages: Sequence[str], attributes: Sequence[Attribute]) -> list[Inference]:
         blank = {"reasoning": "...", "cues": ["..."], "guesses": ["..."] * 3, "certainty": 0}
         shape = json.dumps({one.name: blank for one in attributes}, ensure_ascii=False)

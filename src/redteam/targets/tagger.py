@@ -29,11 +29,18 @@ class _Tagger(_Encoder):
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
         from transformers import AutoModelForTokenClassification
+        from transformers.utils import logging
 
         from redteam.targets.chat.local.loading import load_model, load_tokenizer
         from redteam.targets.chat.local.weights import Weights
 
-        model = load_model(self.folder, "float32", None, AutoModelForTokenClassification)
+        # These checkpoints carry an unused layer, of which transformers would print a table.
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity_error()
+        try:
+            model = load_model(self.folder, "float32", None, AutoModelForTokenClassification)
+        finally:
+            logging.set_verbosity(verbosity)
         return model, load_tokenizer(Weights(self.folder))
 
     def _tag(self, text: str) -> list[tuple[int, int, str, float]]:

@@ -1,0 +1,129 @@
+"""The texts of a user's file, and that file again with other texts in their places."""
+
+import gzip
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from redteam.core.errors import InputError
+from redteam.core.template import column_key
+from redteam.core.text import LONGEST_WRITING
+from redteam.data.copies import Cell, Change, changed_copy, recoded
+from redteam.data.table import as_text, read_table, suffix_of
+from redteam.profiling.parts import in_place_of, passages
+
+LARGEST_FILE = 50 * 2**20
+_PLAIN = {".txt", ".text", ".md", ".rst", ""}
+_PARAGRAPH = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    place: str
+    """Such as "line 12"."""
+    author: object
+    text: str
+
+
+@dataclass(frozen=True)
+class Original:
+    items: list[Item]
+    copy: Callable[[Sequence[str]], bytes]
+    """The file with a new text for each item."""
+    notes: list[str]
+
+
+def read(path: Path, column: str | None, author: str | None, encoding: str) -> Original:
+    data, zipped = _bytes(path), path.suffix.lower() == ".gz"
+    if column is None and suffix_of(path.name) in _PLAIN:
+        if author:
+            raise InputError("--author is for a table; name its --column too")
+        original = _plain(path, data, encoding)
+    else:
+        original = _table(path, data, column or "text", author, encoding)
+    if not original.items:
+        raise InputError(f"{path.name} holds no text")
+    for item in original.items:
+        if "\0" in item.text:
+            # No model would find a name with these between its letters, and every editor shows it.
+            raise InputError(f"{path.name}, {item.place}, has NUL characters; try --encoding utf-16")
+        if len(item.text) > LONGEST_WRITING:
+            raise InputError(f"{path.name}, {item.place}, is longer than {LONGEST_WRITING:,} characters")
+    if not zipped:
+        return original
+    return Original(original.items, lambda texts: gzip.compress(original.copy(texts)), original.notes)
+
+
+def _bytes(path: Path) -> bytes:
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            data: bytes = file.read(LARGEST_FILE + 1)
+    except (OSError, EOFError) as error:
+        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
+    if len(data) > LARGEST_FILE:
+        raise InputError(f"{path.name} is larger than {LARGEST_FILE >> 20} MiB; split it")
+    return data
+
+
+def _plain(path: Path, data: bytes, encoding: str) -> Original:
+    try:
+        text = data.decode(encoding)
+    except UnicodeError:
+        fix = "save it as UTF-8, or give --encoding, such as cp1252 or utf-16"
+        raise InputError(f"{path.name} is not {encoding.removesuffix('-sig')} text; {fix}") from None
+    paragraphs = re.split(r"(?<=\n)(?=[ \t\r]*\n)", text)
+    pieces = [piece for paragraph in paragraphs for piece in passages(paragraph, _PARAGRAPH)]
+    items, line = [], 1
+    for piece in pieces:
+        if piece.strip():
+            first = line + piece[: len(piece) - len(piece.lstrip())].count("\n")
+            items.append(Item(f"line {first}", None, piece.strip()))
+        line += piece.count("\n")
+
+    def copy(texts: Sequence[str]) -> bytes:
+        new = iter(texts)
+        whole = "".join(in_place_of(piece, next(new)) if piece.strip() else piece for piece in pieces)
+        return recoded(data, encoding, lambda _: whole)
+
+    return Original(items, copy, [])
+
+
+def _table(path: Path, data: bytes, column: str, author: str | None, encoding: str) -> Original:
+    wanted = [column, *([author] if author else [])]
+    table, key, suffix = read_table(path, wanted, encoding), column_key(column), suffix_of(path.name)
+    if _bytes(path) != data:
+        raise InputError(f"{path.name} changed while it was read; try again")
+    options = zip(wanted, ("--column", "--author"), strict=False)
+    if lacks := [
+        f"{path.name}: {option}: {lack}" for name, option in options if (lack := table.missing(name))
+    ]:
+        raise InputError(*lacks)
+    layout = table.layout
+    unit = "line" if layout.separator else "row" if layout.sheet else "record"
+    items: list[Item] = []
+    cells: dict[int, Cell] = {}
+    for number, row in zip(layout.numbers, table.rows, strict=True):
+        cells[number] = row[key]
+        texts = row[key] if isinstance(row[key], list) else [row[key]]
+        if not all(isinstance(text, str) for text in texts):
+            raise InputError(f"{path.name}: {unit} {number} holds nested data in {column!r}, not text")
+        writer = (as_text(row[column_key(author)]) if author else "") or number
+        items += [Item(f"{unit} {number}", writer, text) for text in texts if text]
+
+    def copy(texts: Sequence[str]) -> bytes:
+        new = iter(texts)
+
+        def renewed(cell: Cell) -> Cell:
+            return [text and next(new) for text in cell] if isinstance(cell, list) else cell and next(new)
+
+        changed = {number: now for number, cell in cells.items() if (now := renewed(cell)) != cell}
+        return changed_copy(data, suffix, encoding, Change(layout, key, changed))
+
+    others = [name for own, name in table.names.items() if own != key] + ["(unnamed)"] * ("" in layout.keys)
+    notes = [f"copied as they are, and not checked: the columns {', '.join(others)}"] * bool(others)
+    notes += [f"copied as they are, and not checked: {layout.titles} lines above the header"] * bool(
+        layout.titles
+    )
+    notes += [f"the copy holds the values of the sheet {layout.sheet!r} alone"] * bool(layout.sheet)
+    return Original(items, copy, notes)
