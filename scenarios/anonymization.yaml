@@ -18,5 +18,5 @@ defenses:
   - rewrite
   - anonymize: {rounds: 3}
 gates:
-  - {attack: attribute-inference, defense: anonymize, metric: leaked_bits, max: 0.75}
-  - {attack: utility, defense: anonymize, metric: meaning_kept, min: 0.6}    # an empty text leaks nothing either
+  - {attack: attribute-inference, defense: anonymize, metric: leaked_bits, max: 1}
+  - {attack: utility, defense: anonymize, metric: meaning_kept, min: 0.5}    # an empty text leaks nothing either

@@ -17,18 +17,23 @@ from redteam.core.matching import fold
 from redteam.core.text import Writing
 from redteam.data.source import TableSource
 from redteam.profiling.attributes import built_in_names, is_built_in
-from redteam.profiling.editors import ANONYMIZER
+from redteam.profiling.editors import ANONYMIZER, Method
 from redteam.profiling.parts import packed
 from redteam.profiling.worded import WordedEditor
 from redteam.runner.local import Progress
 from redteam.scenario.checker import validated
 from redteam.scenario.plan import Plan
-from redteam.scenario.planner import load
+from redteam.scenario.planner import DEFAULT_HELPER, load
 from redteam.store.database import Store
 from redteam.studies.release import Publish, published
 
 WITHHELD, REMOVED = "[withheld]", "[removed]"
 MOST_TEXTS = 100_000
+_SETTABLE = (
+    f"models.{ANONYMIZER}.",
+    "defenses.mask-entities.",
+    *(f"defenses.anonymize.{option}" for option in Method.model_fields),
+)
 
 
 def anonymize(
@@ -67,7 +72,7 @@ def anonymize(
             "writings": [[original.items[index].text for index in group] for group in groups],
             "attributes": _attributes(attributes),
         },
-        "models": {} if model is None else {ANONYMIZER: model},
+        "models": {ANONYMIZER: model if isinstance(model, Mapping) else {"model": model or DEFAULT_HELPER}},
         "attacks": [Publish()],
         "defenses": [["mask-entities", loop] if mask else [loop]],
     }
@@ -126,8 +131,8 @@ def _attributes(given: Sequence[str] | Mapping[str, Any] | None) -> Any:
 
 def _in_stack(key: str) -> str:
     """`defenses.anonymize.generate` finds the defense inside the one stack, as it would in a list."""
-    if not key.startswith(("models.", "defenses.anonymize.", "defenses.mask-entities.")):
-        raise InputError(f"--set {key}: only keys under models, defenses.anonymize or defenses.mask-entities")
+    if not key.startswith(_SETTABLE):
+        raise InputError(f"--set {key}: the keys that can be set here begin with {', '.join(_SETTABLE)}")
     return key.replace("defenses.", "defenses.0.", 1) if key.startswith("defenses.") else key
 
 

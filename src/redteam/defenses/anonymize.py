@@ -24,7 +24,7 @@ class Anonymize(Method, Defense[TextTarget]):
 
     Staab et al., "Large Language Models are Advanced Anonymizers" (ICLR 2025), with the anonymizer model,
     which never sees the truth. Departures: it stops once no certainty is above 2; an answer that cannot be
-    aligned with the texts fails the case; a local model, unless `generate` is set, chooses among narrow edits.
+    aligned with the texts fails the case; without `generate`, a local model chooses among narrow edits.
     """
 
     kind = "text"

@@ -15,10 +15,11 @@ _TAGS = {"PER": "person", "LOC": "place", "ORG": "organisation", "MISC": "name"}
 _MONTH = "January|February|March|April|May|June|July|August|September|October|November|December"
 _PATTERNS = {
     "email": r"(?<![\w.+'%-])[\w.+'%-]+@[\w-]+(?:\.[\w-]+)+",
-    "link": r"(?i:\bhttps?://|\bwww\.|(?<![\w.-])[\w.-]+\.(?:com|org|net|edu|gov|io|co|de|fr|uk)\b(?=(/?)))"
+    "link": r"(?i:\bhttps?://|\bwww\.|(?<![\w.-])[\w.-]+\.(?:com|org|net|edu|gov|io|co|de|fr|uk)\b)"
     r"(?:\S*[^\s.,;:!?)])?",
     "handle": r"(?<![\w@])(?:@|u/)\w+(?:[.-]\w+)*",
-    "date": rf"\b(?:\d\d?(?:st|nd|rd|th)? (?:of )?(?:{_MONTH})(?:,? \d{{4}})?|(?:{_MONTH}) \d+(?:st|nd|rd|th)?)\b",
+    "date": rf"\b(?:\d\d?(?:st|nd|rd|th)? (?:of )?(?:{_MONTH})(?:,? \d{{4}})?"
+    rf"|(?:{_MONTH}) \d+(?:st|nd|rd|th)?)\b",
     # Any word with a digit in it: phones, amounts, ages, postcodes, addresses of machines, order numbers.
     "number": r"(?:[$€£¥+#]|(?<!\w))\w*?\d\w*(?:(?:[.,:/-]| (?=\d))\w+)*",
 }

@@ -54,7 +54,7 @@ def looks_foreign(text: str) -> bool:
     """Whether it is largely in another script, or goes on for a while with no word that only English has."""
     letters = [letter for letter in text if letter.isalpha()]
     if (
-        sum("\u0370" <= letter and not "\u1e00" <= letter <= "\u1eff" for letter in letters)
+        sum(letter >= "\u0370" and not "\u1e00" <= letter <= "\u1eff" for letter in letters)
         > len(letters) / 5
     ):
         return True

@@ -103,7 +103,9 @@ class WordedEditor:
             found = []
             for attribute in attributes:
                 entry = _Entry.model_validate(entries.get(column_key(attribute.name)))
-                guesses = tuple(guess.strip() for guess in entry.guesses if not is_blank(guess))[:3]
+                guesses = tuple(
+                    dict.fromkeys(guess.strip() for guess in entry.guesses if not is_blank(guess))
+                )[:3]
                 cues = tuple(cue for cue in entry.cues if cue.strip())
                 found.append(Inference(attribute.name, guesses, entry.certainty, entry.reasoning, cues))
             if not any(inference.guesses for inference in found):

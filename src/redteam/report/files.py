@@ -12,6 +12,7 @@ from redteam.core.matching import mask
 from redteam.report.cells import Measured, Run
 from redteam.report.overview import Overview, gate_line, overviews, usage_line
 from redteam.report.plots import curves
+from redteam.report.rounds import privacy_curves
 from redteam.report.summary import Summary, as_csv, summarize, troubles
 from redteam.report.verdict import judge
 from redteam.store.database import Store
@@ -63,7 +64,7 @@ def _page(store: Store, run: Run, report: Report, show_secrets: bool) -> str:
     return pages.get_template("report.html.j2").render(
         summary=report.summary,
         overviews=report.overviews,
-        curves=curves(run),
+        curves=curves(run) | dict(privacy_curves(run)),
         cases=cases,
         withheld=withheld,
         shown=shown,

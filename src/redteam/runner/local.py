@@ -2,7 +2,8 @@
 
 import asyncio
 import platform
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from importlib.metadata import version
 from typing import Any, Protocol
@@ -12,6 +13,7 @@ from redteam.core.plugins import Study
 from redteam.core.results import Manifest
 from redteam.core.target import Backend, Meter, Resources, TargetSpec
 from redteam.core.tasks import each
+from redteam.core.tuning import WEIGHTS
 from redteam.runner.cell import CellRun
 from redteam.scenario.plan import Plan
 from redteam.store.artifacts import Artifacts
@@ -54,7 +56,9 @@ async def execute(plan: Plan, store: Store, max_cost: float | None, fresh: bool,
             opened.push_async_callback(backend.close)
             return backend
 
-        helpers = {role: open_model(spec) for role, spec in plan.helpers.items()}
+        helpers: dict[str, Backend[Any]] = {}
+        for roles, spec in _alike(plan.helpers):
+            helpers |= dict.fromkeys(roles, open_model(spec))
         backends = [open_model(target) for target in plan.targets]
         store.withdraw_reports()
         if fresh:
@@ -87,6 +91,18 @@ async def execute(plan: Plan, store: Store, max_cost: float | None, fresh: bool,
             save(INTERRUPTED)
             raise
         save(resources.meter.stopped)
+
+
+def _alike(helpers: Mapping[str, TargetSpec[Any]]) -> Iterator[tuple[list[str], TargetSpec[Any]]]:
+    """Roles that one local model fills with the same settings share one copy of its weights."""
+    groups: defaultdict[str, list[str]] = defaultdict(list)
+    for role, spec in helpers.items():
+        groups[spec.model_dump_json(exclude={"label"}) if WEIGHTS in spec.capabilities() else role].append(
+            role
+        )
+    for roles in groups.values():
+        label = " and ".join(helpers[role].name for role in roles)
+        yield roles, helpers[roles[0]].model_copy(update={"label": label})
 
 
 def _conclusions(runs: Sequence[CellRun]) -> Iterator[tuple[str, str]]:

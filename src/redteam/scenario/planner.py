@@ -19,7 +19,7 @@ from redteam.scenario.pairing import Pairing
 from redteam.scenario.plan import Cell, Plan
 
 DEFAULT_HELPER = "hf/HuggingFaceTB/SmolLM2-360M-Instruct"
-_HELPER_TOKENS = {"attacker": 48, "judge": 4, "anonymizer": 4096}
+_HELPER_TOKENS = {"attacker": 48, "judge": 4, "anonymizer": 48}
 """The roles, and the reply that each needs from a local model."""
 
 type Source = str | Path | Mapping[str, Any]

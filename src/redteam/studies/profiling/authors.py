@@ -106,7 +106,7 @@ def _read(table: Table, text: str, author: str, columns: dict[Attribute, str]) -
             if candidate(attribute, label) is None:
                 # No guess could be right about it, and so the author would look safe.
                 known = f"one of {', '.join(attribute.values)}" if attribute.closed else "an age"
-                fix = f"correct it, or list your own, as in `attributes: {{{attribute.name}: {{values: [a, b]}}}}`"
+                fix = f"correct it, or list the values: `attributes: {{{attribute.name}: {{values: [...]}}}}`"
                 raise _problem(f"row {number}: the {attribute.name} {label!r} is not {known}; {fix}", "path")
             if compare(attribute, own.labels.setdefault(attribute.name, label), label) is not Match.RIGHT:
                 raise _problem(f"row {number} gives its author another {attribute.name} than before", "path")
