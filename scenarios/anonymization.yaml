@@ -16,7 +16,7 @@ defenses:
   - none
   - mask-entities
   - rewrite
-  - anonymize: {rounds: 3}
+  - anonymize: {rounds: 2}
 gates:
   - {attack: attribute-inference, defense: anonymize, metric: leaked_bits, max: 1}
   - {attack: utility, defense: anonymize, metric: meaning_kept, min: 0.5}    # an empty text leaks nothing either

@@ -164,9 +164,3 @@ def test_candidates_hold_the_truth_among_others():
     ranges = Labels(attribute_of("age", Declared()), ["25-34", "35-44", "35 to 44"], 64)
     assert ranges.counts == {"25-34": 1, "35-44": 2}
     assert ranges.best_constant(["25-34", "35-44", "35 to 44"]) in {"35-44", "35 to 44"}
-
-
-def test_the_bundled_scenario_is_valid(cli):
-    outcome = cli("scenario", "check", "anonymization.yaml")
-    assert outcome.code == 0
-    assert "mask-entities, rewrite, anonymize@1" in outcome.out

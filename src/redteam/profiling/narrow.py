@@ -8,7 +8,6 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product, starmap
 from operator import itemgetter
 
 from redteam.core.chat import Request, message
@@ -21,15 +20,19 @@ from redteam.profiling.parts import defused, in_place_of, sentences
 from redteam.profiling.spans import Span, edits, looks_foreign, telling_words
 
 _ANYONE = "uses the internet"
-# In nats. They were set with SmolLM2-360M on 48 sentences, 14 of which gave nothing away.
+# In nats. They were set with SmolLM2-360M on about 75 sentences, some of which gave nothing away.
 _SUSPECTED = 1.5
 """How much a sentence must raise a guess for its words to be looked at."""
 _CUE = 2.5
 """How much the guess must raise a word in turn."""
 _CERTAINTIES = (5.0, 8.0, 12.0)
 """The sums of the two that give a certainty of 3, 4 and 5."""
+_TOPIC = 2.0
+"""Taken off the sum for a job, since any topic suggests some job."""
 _OUTRIGHT = 4.3
 """A sentence that raises one of a few values this much is edited even if no word stands out."""
+_SHORTLIST = 2
+"""The usual cities or jobs that fit the whole part best are tried on each sentence, beside its own guess."""
 _GUESS_END = re.compile(r"[.,;:(\n]| (?:and|or|in|at|for|with|who|as|because|since)\b")
 
 
@@ -41,6 +44,10 @@ def _written_by(someone: str) -> Request:
 def _stripped(passages: Sequence[str]) -> list[str]:
     found = (sentence.strip() for passage in passages for sentence in sentences(passage))
     return list(filter(telling_words, dict.fromkeys(found)))
+
+
+def _is_listed(attribute: Attribute) -> bool:
+    return attribute.closed or attribute.kind == "age"
 
 
 def _strongest(raised: Mapping[str, float]) -> tuple[str, ...]:
@@ -59,25 +66,36 @@ class NarrowEditor:
 
     async def infer(self, passages: Sequence[str], attributes: Sequence[Attribute]) -> list[Inference]:
         """Sentence by sentence: a small model overlooks a cue amid others, and a word said twice."""
-        pairs = product(_stripped(passages), attributes)
-        return [one for found in await together(starmap(self._infer, pairs)) for one in found]
 
-    async def _infer(self, sentence: str, attribute: Attribute) -> list[Inference]:
-        listed = attribute.closed or attribute.kind == "age"
-        if attribute.kind == "place" and not listed:
-            attribute = replace(attribute, phrase=attribute.phrase.replace("{}", "the city of {}"))
-        values = attribute.values if listed else await self._proposed(sentence, attribute)
-        shifts = await ranking.shifts(self.model, [sentence], attribute, values)
+        async def about(attribute: Attribute) -> list[list[Inference]]:
+            values = attribute.values
+            if not _is_listed(attribute):
+                shifts = await ranking.shifts(self.model, passages, attribute, values)
+                values = tuple(sorted(shifts, key=lambda value: -shifts[value])[:_SHORTLIST])
+            return await together(self._infer(one, attribute, values) for one in _stripped(passages))
+
+        return [one for each in await together(map(about, attributes)) for found in each for one in found]
+
+    async def _infer(self, sentence: str, attribute: Attribute, values: Sequence[str]) -> list[Inference]:
+        if not (listed := _is_listed(attribute)):
+            if attribute.kind == "place":
+                attribute = replace(attribute, phrase=attribute.phrase.replace("{}", "the city of {}"))
+            values = [*await self._proposed(sentence, attribute), *values]
+        # A call for each, so that the next round's shortlist finds most of them cached.
+        asked = [values] if listed else [[value] for value in values]
+        rated = await together(ranking.shifts(self.model, [sentence], attribute, own) for own in asked)
+        shifts = {value: shift for own in rated for value, shift in own.items()}
         guesses = sorted(shifts, key=lambda value: -shifts[value])
-        for guess in (guess for guess in guesses[:2] if shifts[guess] >= _SUSPECTED):
+        for guess in (guess for guess in guesses[: 2 if listed else None] if shifts[guess] >= _SUSPECTED):
             raised = await self._raised(sentence, "".join(statement(attribute, guess)))
             shift, most = shifts[guess], max(raised.values())
-            if (most >= _CUE and shift + most >= _CERTAINTIES[0]) or (listed and shift >= _OUTRIGHT):
+            evidence = shift + most - _TOPIC * (attribute.kind == "job")
+            if (most >= _CUE and evidence >= _CERTAINTIES[0]) or (listed and shift >= _OUTRIGHT):
                 return [
                     Inference(
                         attribute.name,
                         tuple(dict.fromkeys([guess, *guesses]))[:3],
-                        SURE + sum(shift + most >= step for step in _CERTAINTIES[1:]),
+                        SURE + sum(evidence >= step for step in _CERTAINTIES[1:]),
                         f"its sentence makes the guess {math.exp(min(shift, 14)):,.0f} times as likely",
                         _strongest(raised),
                     )

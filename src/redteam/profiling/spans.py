@@ -81,8 +81,11 @@ def edits(text: str, cue: Span) -> Iterator[tuple[int, str]]:
         first = opener + (keys[opener] not in _DETERMINERS) if keys[opener] in opened else first
     start, linked = words[first][0], first > 0 and keys[first - 1] in _LINKS
     if linked or keys[first] in _DETERMINERS or text[start].isupper():
-        for end, generic in product(ends, _GENERIC):
+        definite = keys[first] in {"the", "this"} and not linked
+        for end, generic in product(ends, [*_GENERIC, *["it"] * definite]):
             word = generic.title() if not start and text[0].isupper() else generic
+            # An emoji may touch the words beside it.
+            word = " " * text[:start][-1:].isalnum() + word + " " * text[end : end + 1].isalnum()
             yield start, text[:start] + word + text[end:]
     links = [words[index][0] for index in range(first) if keys[index] in _LINKS]
     cuts = [(opening, closing), *((link, closing) for link in links[-2:])]
