@@ -108,6 +108,66 @@ def new(name: Annotated[str, typer.Argument(help="A bundled scenario.")]) -> Non
     catalogue.copy_scenario(name)
 
 
+@app.command()
+def anonymize(
+    file: Annotated[Path, typer.Argument(help="Plain text (.txt, .md) by one author, or a table.")],
+    column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A table's column of texts [default: text].")
+    ] = None,
+    author: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column that joins one author's rows.")
+    ] = None,
+    attribute: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="What to hide; repeat it [default: all eight].")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The anonymizer [default: a small local one].")
+    ] = None,
+    rounds: Annotated[int, typer.Option(metavar="N", min=1, max=20, help="The most rewrites of a text.")] = 5,
+    mask: Annotated[bool, typer.Option(help="Mask names, addresses and numbers first.")] = True,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The new file [default: NAME.anonymized.EXT].")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file if it exists.")] = False,
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="Of both files.")] = "utf-8",
+    run_folder: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For the review [default: runs/anonymize-NAME].")
+    ] = None,
+    settings: Set = None,
+    max_cost: Annotated[
+        float | None, typer.Option(metavar="USD", help="Stop calling APIs past this.")
+    ] = None,
+) -> None:
+    """Rewrite texts so that a model infers less about their authors. Needs no labels.
+
+    Exit codes: 0 done, 2 bad input, 3 some texts were withheld, 130 interrupted.
+    """
+    from redteam.anonymizing import command
+    from redteam.cli.planning import overrides_of
+    from redteam.cli.progress import progress_display
+    from redteam.cli.review import print_review
+
+    with progress_display() as progress:
+        result = command.anonymize(
+            file,
+            column=column,
+            author=author,
+            attributes=attribute,
+            model=model,
+            rounds=rounds,
+            mask=mask,
+            out=out,
+            overwrite=overwrite,
+            encoding=encoding,
+            run_folder=run_folder,
+            overrides=overrides_of(settings),
+            max_cost=max_cost,
+            progress=progress,
+        )
+    print_review(result)
+    raise typer.Exit(result.exit_code)
+
+
 @app.command("list")
 def list_plugins(what: Catalogue) -> None:
     """List the attacks, defenses, batteries or data sets."""

@@ -11,13 +11,17 @@ from redteam.scenario.planner import load
 
 
 def plan_of(file: str, settings: Sequence[str] | None, limit: int | None) -> Plan:
+    return load(file, overrides_of(settings), limit)
+
+
+def overrides_of(settings: Sequence[str] | None) -> dict[str, object]:
     overrides = {}
     for setting in settings or ():
         key, equals, value = setting.partition("=")
         if not equals:
             raise InputError("--set takes KEY=VALUE, such as --set target.max_tokens=64")
         overrides[key] = parse(value, f"--set {key}")[0]
-    return load(file, overrides, limit)
+    return overrides
 
 
 def print_plan(plan: Plan) -> None:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections import Counter
 from dataclasses import asdict
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from redteam.core.errors import unquoted
 from redteam.core.matching import mask
 from redteam.core.results import UNDEFENDED, Estimate
+from redteam.data.table import inert
 from redteam.report.cells import Measured, Run
 from redteam.report.finding import caveats, finding
 from redteam.report.verdict import Judged, Judgement
@@ -57,6 +57,11 @@ def summarize(run: Run, judgement: Judgement, show_secrets: bool) -> Summary:
         "rows": [_row(cell, sample) for cell in run.cells for sample in cell.samples.values()],
         "controls": [_row(cell, sample) for cell in run.controls for sample in cell.samples.values()],
         "differences": [row for cell in run.cells for row in _differences(run, cell)],
+        "contrasts": [
+            {**cell.names, "metric": cell.main.metric.name, "against": other.record.defense}
+            | {**_interval(difference), "n": count}
+            for cell, other, difference, count in run.contrasts()
+        ],
         "slices": [
             _row(cell, sample) | {"slice": name, "group": group}
             for cell in run.cells
@@ -114,10 +119,5 @@ def as_csv(summary: Summary) -> str:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_STRINGS)
     writer.writerow(COLUMNS)
-    writer.writerows([_inert(row[column]) for column in COLUMNS] for row in summary["rows"])
+    writer.writerows([inert(row[column]) for column in COLUMNS] for row in summary["rows"])
     return text.getvalue()
-
-
-def _inert(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"[\t\r]|\s*[=+\-@]", cell) else cell

@@ -72,7 +72,7 @@ def _unproven(bare: Measured, metric: str, limits: tuple[float, float]) -> bool:
         or (sample := bare.samples.get(metric)) is None
     ):
         return False
-    return sample.gate(*limits)[0] != "pass"
+    return bare.main.metric.decisive or sample.gate(*limits)[0] != "pass"
 
 
 def _claims(cell: Measured) -> Iterator[Judged]:

@@ -1,0 +1,1 @@
+"""`redteam anonymize`: from a file of texts to a copy that gives less away."""
