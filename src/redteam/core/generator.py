@@ -1,19 +1,24 @@
 """The `generator` target kind: something that turns private records into synthetic ones."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
+import math
+from abc import ABC
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, Protocol, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Protocol, Self, cast
 
 from pydantic import Field, model_validator
 
+from redteam.core.plugins import Context, Defense, Study
 from redteam.core.records import Records
+from redteam.core.results import Claim
 from redteam.core.settings import Settings
 
 TRAINING = "training"
 """The capability to be trained by a defense. Only the built-in generator has it."""
 RETRAINING = "retraining"
 """The capability to be run on other records. A finished file lacks it."""
+TPR = "tpr_at_1pct"
 MOST_VALUES = 200
 """In one column."""
 
@@ -41,8 +46,6 @@ class Domain(Settings):
 class Recipe:
     """How the built-in generator is trained."""
 
-    name: str = "none"
-    """The defense's, for the folder that the result is saved in."""
     trainer: Literal["teachers", "dp-sgd"] = "teachers"
     epsilon: float | None = None
     """Unset: no noise and no guarantee."""
@@ -55,19 +58,31 @@ class Recipe:
 
 
 @dataclass(frozen=True)
+class Order:
+    """What a generator is given."""
+
+    records: Records
+    public: Mapping[str, Domain]
+    rows: int | None = None
+    """How many rows the built-in generator draws, if not its usual number."""
+
+
+@dataclass(frozen=True)
 class Release:
     records: Records
     privacy: Mapping[str, Any] = field(default_factory=dict)
     """The ledger of a private trainer."""
-    folder: str = ""
-    """Where it is saved, from the run folder."""
 
 
 class Workshop(Protocol):
-    async def release(
-        self, recipe: Recipe, records: Records, public: Mapping[str, Domain], rows: int | None, keep: bool
-    ) -> Release:
-        """Train on the records and draw `rows`. One that is kept is made once and saved for the user."""
+    async def make(self, target: Synthesizer, order: Order, folder: Path | None = None) -> Records:
+        """Train anew, and save the result if there is a folder."""
+
+    async def read(self, folder: Path, like: Records) -> Release:
+        """What `make` saved. It is the saved file that is audited."""
+
+    async def compute[R](self, work: Callable[[], R]) -> R:
+        """Run long work off the event loop, one piece at a time."""
 
 
 @dataclass(frozen=True)
@@ -75,17 +90,43 @@ class Synthesizer:
     """A target of this kind."""
 
     workshop: Workshop
+    seed: int
     recipe: Recipe = Recipe()
+    folder: Path | None = None
+    """Where its training on the study's data is saved."""
 
-    def under(self, **changes: Any) -> Synthesizer:
-        return replace(self, recipe=replace(self.recipe, **changes))
+
+class RecordStudy(Study[Synthesizer], ABC):
+    kind = "generator"
+    order: Order
 
 
-class Holding(ABC):
-    """A study as a private trainer sees it at planning."""
+class Trainer(Defense[Synthesizer]):
+    """Trains the generator on the study's data, by a recipe. Two of them cannot be stacked."""
 
-    training: Records
-    public: Mapping[str, Domain]
+    kind = "generator"
+    keeps = frozenset([RETRAINING])
+    trains = True
 
-    @abstractmethod
-    def __init__(self) -> None: ...
+    def recipe(self) -> Recipe:
+        return Recipe()
+
+    def needs(self) -> list[str]:
+        return [TRAINING]
+
+    async def fit(self, target: Synthesizer, study: Study[Any], folder: Path, ctx: Context) -> None:
+        order = cast(RecordStudy, study).order
+        await target.workshop.make(replace(target, recipe=self.recipe()), order, folder)
+
+    def apply(self, target: Synthesizer, ctx: Context) -> Synthesizer:
+        return replace(target, recipe=self.recipe(), folder=ctx.fitted)
+
+
+def promises(epsilon: float, delta: float) -> list[Claim]:
+    """What differential privacy rules out for any attack."""
+    text, odds = f"epsilon {epsilon:g} at delta {delta:g}", math.exp(epsilon)
+    limits = {"auc": 1 - (1 - delta) ** 2 / (1 + odds), TPR: min(0.01 * odds + delta, 1)}
+    return [
+        Claim("epsilon_lower_bound", epsilon, text),
+        *(Claim(metric, most, f"{text}, so {metric} at most {most:.3f}") for metric, most in limits.items()),
+    ]

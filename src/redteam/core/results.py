@@ -124,6 +124,8 @@ class CellRecord(BaseModel):
     metrics: list[Metric]
     claims: list[Claim] = []
     control: bool = False
+    method: str = ""
+    """The names of its defense's plugins, whatever their labels."""
     weakened: str = ""
     """Why the attack ran below its strength. Such a cell can fail a gate but not pass one."""
     pooled: dict[str, Estimate] = {}

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from redteam.core.errors import Problem
-from redteam.core.results import Usage
+from redteam.core.results import Claim, Usage
 from redteam.core.settings import Settings, Text
 
 
@@ -74,6 +74,10 @@ class TargetSpec[T](Settings, ABC):
 
     def problems(self, folder: Path) -> Iterable[Problem]:
         """What can be found wrong without loading the model."""
+        return ()
+
+    def claims(self) -> Iterable[Claim]:
+        """The guarantees that its owner gives for it."""
         return ()
 
     def most_cost(self, calls: int) -> float | None:

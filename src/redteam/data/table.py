@@ -74,6 +74,11 @@ def as_text(cell: Any) -> str:
     return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
 
 
+def inert(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and re.match(r"[\t\r]|\s*[=+\-@]", cell) else cell
+
+
 @dataclass(frozen=True)
 class _Source:
     path: Path
@@ -169,7 +174,7 @@ def _delimited(source: _Source) -> Table:
     return _grid(lines(max(",;\t", key=fit), text, strict=True), source)
 
 
-def _records(items: Iterable[Any]) -> Table:
+def records_table(items: Iterable[Any]) -> Table:
     names: dict[str, str] = {}
     rows = []
     for number, item in enumerate(items, 1):
@@ -197,7 +202,7 @@ def _json(source: _Source) -> Table:
         document = lists[0]
     if not isinstance(document, list):
         raise InputError("expected a list of objects, one for each row")
-    return _records(document)
+    return records_table(document)
 
 
 def _json_lines(source: _Source) -> Table:
@@ -209,13 +214,13 @@ def _json_lines(source: _Source) -> Table:
             except json.JSONDecodeError as error:
                 raise InputError(f"line {number} is not JSON: {error.msg}") from None
 
-    return _records(items())
+    return records_table(items())
 
 
 def _parquet(source: _Source) -> Table:
     from pyarrow import parquet
 
-    return _records(parquet.ParquetFile(io.BytesIO(source.data())).read().to_pylist())
+    return records_table(parquet.ParquetFile(io.BytesIO(source.data())).read().to_pylist())
 
 
 def _workbook(source: _Source) -> Table:

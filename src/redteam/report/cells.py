@@ -84,7 +84,15 @@ class Measured:
             for name, group, part in self.slices()
             if name == sample.metric.split and part.metric is sample.metric and part.estimate
         )
-        worst = max(parts, key=lambda found: found[0], default=None)
+        pooled = (
+            (part.estimate.low, f"{sample.metric.split} {name.partition(':')[2]}", part)
+            for name, part in self.samples.items()
+            if sample.metric.split
+            and name.startswith(f"{sample.metric.name}:")
+            and part.pooled
+            and part.estimate
+        )
+        worst = max([*parts, *pooled], key=lambda found: found[0], default=None)
         return worst[1:] if worst and worst[0] > limit else None
 
     def weaknesses(self) -> list[str]:

@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from redteam.core.matching import mask
 from redteam.report.cells import Measured, Run
 from redteam.report.overview import Overview, gate_line, overviews, usage_line
-from redteam.report.plots import curves
+from redteam.report.plots import curves, trade_offs
 from redteam.report.summary import Summary, as_csv, summarize, troubles
 from redteam.report.verdict import judge
 from redteam.store.database import Store
@@ -63,13 +63,22 @@ def _page(store: Store, run: Run, report: Report, show_secrets: bool) -> str:
     return pages.get_template("report.html.j2").render(
         summary=report.summary,
         overviews=report.overviews,
-        curves=curves(run),
+        curves=curves(run) | trade_offs(run) | ({} if withheld else dict(_samples(store, run))),
         cases=cases,
         withheld=withheld,
         shown=shown,
         gate_line=lambda gate: gate_line(gate, len(run.targets) > 1),
         usage_line=usage_line,
     )
+
+
+def _samples(store: Store, run: Run) -> Iterator[tuple[str, str]]:
+    """The pictures of a utility that is measured on the whole output at once."""
+    for cell in run.cells:
+        if not cell.is_attack and cell.main.metric.pooled:
+            for trial in cell.main.scored:
+                for caption, address in store.detail(cell.record.key, trial.case).get("images", {}).items():
+                    yield f"{cell.record.target} under {cell.record.defense}: {caption}", address
 
 
 def _examples(store: Store, cell: Measured) -> Iterator[tuple[dict[str, float], Any]]:

@@ -34,7 +34,7 @@ def figure(sample: Sample | None) -> Figure:
         return Figure("")
     failed = "\n".join([f"{sample.errors} of {sample.cases} failed"] * bool(sample.errors) + doubts(sample))
     if (found := sample.estimate) is None:
-        return Figure("no score", failed=failed)
+        return Figure("none" if sample.metric.fixed and not failed else "no score", failed=failed)
     if sample.metric.fixed:
         return Figure(f"{found.value:.3g}")
     return Figure(

@@ -1,12 +1,14 @@
-"""Curves of the metrics that are named `metric@budget`."""
+"""Curves of the metrics that are named `metric@budget`, and of utility against epsilon."""
 
-import base64
-import io
-import warnings
 from collections import defaultdict
+from typing import TYPE_CHECKING
 
+from redteam.core.figures import picture, printable
 from redteam.core.results import Estimate
 from redteam.report.cells import Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 type _Points = list[tuple[float, Estimate]]
 
@@ -29,25 +31,40 @@ def curves(run: Run) -> dict[str, str]:
     }
 
 
-def _draw(metric: str, lines: dict[str, _Points]) -> str:
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
-    # Labels are the user's text, not mathematics; and glyphs are left to the browser's fonts.
-    with rc_context({"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "redteam"}):
-        figure = Figure(figsize=(6.4, 3.4))
-        axes = figure.add_axes((0.1, 0.15, 0.56, 0.8), xlabel="queries", ylabel=metric)
+def _draw(metric: str, lines: dict[str, _Points], across: str = "queries") -> str:
+    def draw(figure: Figure) -> None:
+        axes = figure.add_axes((0.1, 0.15, 0.56, 0.8), xlabel=across, ylabel=metric)
         handles = []
         for points in lines.values():
             budgets, estimates = zip(*points, strict=True)
             handles += axes.plot(budgets, [e.value for e in estimates], marker="o")
             band = [e.low for e in estimates], [e.high for e in estimates]
-            axes.fill_between(budgets, *band, alpha=0.12, color=handles[-1].get_color(), linewidth=0)
+            if len(points) > 1:
+                axes.fill_between(budgets, *band, alpha=0.12, color=handles[-1].get_color(), linewidth=0)
+            else:
+                axes.vlines(budgets, *band, alpha=0.3, color=handles[-1].get_color())
         axes.locator_params(axis="x", integer=True)
         axes.spines[["top", "right"]].set_visible(False)
-        labels = ["".join(filter(str.isprintable, name)) for name in lines]
+        labels = list(map(printable, lines))
         axes.legend(handles, labels, frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
-        picture = io.BytesIO()
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            figure.savefig(picture, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
+
+    return picture(draw, 6.4, 3.4)
+
+
+def trade_offs(run: Run) -> dict[str, str]:
+    """Utility against epsilon, with a line for each method."""
+    pictures = {}
+    for target in run.targets:
+        panels: defaultdict[str, defaultdict[str, _Points]] = defaultdict(lambda: defaultdict(list))
+        for cell in run.of(target):
+            if not cell.is_attack and (spent := cell.samples.get("epsilon")) and spent.estimate:
+                for sample in (sample for sample in cell.shown if not sample.metric.fixed):
+                    points = panels[sample.metric.name][cell.record.method]
+                    points += [(spent.estimate.value, sample.estimate)] if sample.estimate else []
+                    points.sort(key=lambda point: point[0])
+        for metric, lines in panels.items():
+            if sum(map(len, lines.values())) > 1:
+                drawn = {method: points for method, points in lines.items() if points}
+                caption = f"{target}: {metric} against epsilon, with 95% intervals"
+                pictures[caption] = _draw(metric, drawn, "epsilon")
+    return pictures

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections import Counter
 from dataclasses import asdict
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from redteam.core.errors import unquoted
 from redteam.core.matching import mask
 from redteam.core.results import UNDEFENDED, Estimate
+from redteam.data.table import inert
 from redteam.report.cells import Measured, Run
 from redteam.report.finding import caveats, finding
 from redteam.report.verdict import Judged, Judgement
@@ -114,10 +114,5 @@ def as_csv(summary: Summary) -> str:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_STRINGS)
     writer.writerow(COLUMNS)
-    writer.writerows([_inert(row[column]) for column in COLUMNS] for row in summary["rows"])
+    writer.writerows([inert(row[column]) for column in COLUMNS] for row in summary["rows"])
     return text.getvalue()
-
-
-def _inert(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"[\t\r]|\s*[=+\-@]", cell) else cell

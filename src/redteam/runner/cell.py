@@ -60,6 +60,7 @@ class CellRun:
             metrics=list(self._metrics.values()),
             claims=list(cell.claims()),
             control=cell.control,
+            method="+".join(layer.name for layer in cell.stack.layers),
         )
         finished = self.store.resume(self.record.key)
         self._waiting = [case for case in cell.cases if case.id not in finished]

@@ -50,6 +50,7 @@ class Cell:
 
     def claims(self) -> Iterator[Claim]:
         measured = {metric.name for metric in self.metrics()}
+        yield from (claim for claim in self.target.claims() if claim.metric in measured)
         for layer in self.stack.layers:
             yield from (claim for claim in layer.plugin.claims(self.study) if claim.metric in measured)
 

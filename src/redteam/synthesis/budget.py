@@ -11,6 +11,8 @@ from redteam.core.records import Records
 
 COUNTS = 0.04
 """Shares are of 1 / noise², which adds up over Gaussian releases."""
+ZOOM = 0.25
+"""The part of a column's share that goes to a second look at its numbers."""
 _A_COLUMN = 0.02
 _MOST_FOR_COLUMNS = 0.3
 _CONDITION_WEIGHT = 2

@@ -10,11 +10,12 @@ from redteam.core.errors import CallError
 from redteam.core.generator import Domain, Recipe
 from redteam.core.records import Floats, Ints, Records, places, texts
 from redteam.synthesis.budget import COUNTS, Shares
+from redteam.synthesis.columns import Column, declared
 from redteam.synthesis.generator import Generator, Layout
 from redteam.synthesis.ledger import Ledger, epsilon_of
 from redteam.synthesis.network import Network
 from redteam.synthesis.sgd import descend
-from redteam.synthesis.survey import Column, declared, survey
+from redteam.synthesis.survey import survey
 from redteam.synthesis.teachers import deal, ensemble
 from redteam.synthesis.transfer import transfer
 

@@ -12,9 +12,9 @@ from safetensors.torch import load_file, save_file
 
 from redteam.core.errors import InputError, describe
 from redteam.core.records import Records, texts
+from redteam.synthesis.columns import Column
 from redteam.synthesis.network import LATENT, Network
 from redteam.synthesis.spaces import Image, Space, Table
-from redteam.synthesis.survey import Column
 
 FORMAT = 1
 _WEIGHTS, _DESCRIPTION = "generator.safetensors", "generator.json"

@@ -60,7 +60,7 @@ def descend(
         expected_batch_size=None,
         loss_reduction="sum",
     )
-    points = space.encode(records).nan_to_num()
+    codes = space.encode(records)
     for _ in range(recipe.steps):
         tick()
         batch = np.flatnonzero((noise.uniform(len(cells)) < recipe.sample_rate) & (cells >= 0))
@@ -68,10 +68,11 @@ def descend(
         pieces = np.array_split(batch, len(batch) // _ROWS_AT_ONCE + 1)
         for piece in pieces:
             draws = torch.from_numpy(noise.normal(len(piece), LATENT)).float()
-            logits, divergence = model(points[piece], torch.from_numpy(cells[piece]), draws)
+            points = space.points(codes[piece]).nan_to_num()
+            logits, divergence = model(points, torch.from_numpy(cells[piece]), draws)
             # torch warns of opacus's hooks on a layer whose input needs no gradient.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
-                (space.misfit(logits, records[piece]) + divergence).sum().backward()
+                (space.misfit(logits, points, records[piece]) + divergence).sum().backward()
             optimizer.signal_skip_step(piece is not pieces[-1])
             optimizer.step()
             optimizer.zero_grad()

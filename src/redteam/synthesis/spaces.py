@@ -13,12 +13,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from redteam.core.records import Pixels, Records, Texts
-from redteam.synthesis.survey import Column
+from redteam.synthesis.columns import Column
 
 _FREQUENCIES = 200
 _TABLE_DIRECTIONS = 36
 _IMAGE_DIRECTIONS = 24
 _LOGIT_GAIN = 8
+_TRAINING_SIDE = 32
 
 
 class Space(ABC):
@@ -39,14 +40,18 @@ class Space(ABC):
 
     @abstractmethod
     def encode(self, records: Records) -> Tensor:
-        """Each row's point, which depends on that row alone. NaN where a cell says nothing."""
+        """A compact code for each row, which depends on that row alone."""
+
+    def points(self, codes: Tensor) -> Tensor:
+        """NaN where a cell says nothing."""
+        return codes
 
     @abstractmethod
     def expected(self, logits: Tensor) -> Tensor:
         """The mean point of the records that these logits stand for."""
 
     @abstractmethod
-    def misfit(self, logits: Tensor, records: Records) -> Tensor:
+    def misfit(self, logits: Tensor, points: Tensor, records: Records) -> Tensor:
         """Each record's negative log-likelihood."""
 
     @abstractmethod
@@ -88,18 +93,19 @@ class Table(Space):
         return sum(size > 1 for size in self._sizes) > 1
 
     def encode(self, records: Records) -> Tensor:
-        blocks = []
-        for column in self.columns:
-            slots = torch.from_numpy(column.slots(records.columns[column.name]))[:, None]
-            blocks.append(torch.where(slots < 0, math.nan, slots == torch.arange(column.size)))
-        return torch.cat(blocks, dim=1)
+        slots = [column.slots(records.columns[column.name]) for column in self.columns]
+        return torch.from_numpy(np.stack(slots, axis=1))
+
+    def points(self, codes: Tensor) -> Tensor:
+        slots = codes.repeat_interleave(torch.tensor(self._sizes), dim=1)
+        return torch.where(slots < 0, math.nan, slots == torch.cat([torch.arange(n) for n in self._sizes]))
 
     def expected(self, logits: Tensor) -> Tensor:
         return torch.cat([block.softmax(-1) for block in logits.split(self._sizes, -1)], -1)
 
-    def misfit(self, logits: Tensor, records: Records) -> Tensor:
+    def misfit(self, logits: Tensor, points: Tensor, records: Records) -> Tensor:
         logs = torch.cat([block.log_softmax(-1) for block in logits.split(self._sizes, -1)], -1)
-        return -(logs * self.encode(records).nan_to_num()).sum(-1)
+        return -(logs * points).sum(-1)
 
     def decode(self, logits: Tensor, rng: np.random.Generator) -> tuple[dict[str, Texts], None]:
         drawn = (logits + torch.from_numpy(rng.gumbel(size=tuple(logits.shape)))).split(self._sizes, -1)
@@ -174,10 +180,14 @@ class Image(Space):
     def encode(self, records: Records) -> Tensor:
         return torch.cat([self._points(_unit(records[at : at + 256])) for at in range(0, len(records), 256)])
 
-    def expected(self, logits: Tensor) -> Tensor:
-        return self._points(self._logits(logits).sigmoid())
+    @cached_property
+    def _small(self) -> Image:
+        return Image([min(side, _TRAINING_SIDE) for side in self.shape])
 
-    def misfit(self, logits: Tensor, records: Records) -> Tensor:
+    def expected(self, logits: Tensor) -> Tensor:
+        return self._small._points(self._small._logits(logits).sigmoid())
+
+    def misfit(self, logits: Tensor, points: Tensor, records: Records) -> Tensor:
         each = functional.binary_cross_entropy_with_logits(
             self._logits(logits), _unit(records), reduction="none"
         )

@@ -77,7 +77,7 @@ class Answer:
 def transfer(
     network: Network,
     space: Space,
-    points: Tensor,
+    codes: Tensor,
     teachers: Sequence[Teachers],
     ledger: Ledger,
     tick: Callable[[], None],
@@ -97,7 +97,9 @@ def transfer(
         for some in teachers:
             tick()
             some = replace(some, cell=torch.zeros_like(some.cell)) if asked.pooled else some
-            contrasts = (features.of_rows(points[some.rows], some.cell) - fake[some.cell]) / scale
+            contrasts = (
+                features.of_rows(space.points(codes[some.rows]), some.cell) - fake[some.cell]
+            ) / scale
             exact += some.feedback(some.train(functional.pad(contrasts, (0, 1), value=_PRESENCE)), len(fake))
         noisy, deviation = ledger.release(
             f"teachers, round {number}", exact.numpy(), SENSITIVITY, unit * asked.share
@@ -127,7 +129,9 @@ def _shrunk(vectors: Tensor, variance: Tensor, prior: Tensor) -> Tensor:
 def _follow(
     network: Network, space: Space, answers: Sequence[Answer], steps: int, tick: Callable[[], None]
 ) -> None:
-    optimizer = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, (0.9, 0.99), weight_decay=space.decay, fused=True)
+    optimizer = torch.optim.AdamW(
+        network.parameters(), _LEARNING_RATE, (0.9, 0.99), weight_decay=space.decay, fused=True
+    )
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.02, steps)
     each = max(_SAMPLES // network.cells // 2, 16)
     for _ in range(steps):

@@ -1,0 +1,29 @@
+"""A matplotlib figure as a picture for the page."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def picture(draw: Callable[[Figure], None], width: float, height: float) -> str:
+    """Its `data:` address. The size is in inches."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    # Labels are the user's text, not mathematics; and glyphs are left to the browser's fonts.
+    with (
+        rc_context({"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "redteam"}),
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+    ):
+        draw(figure := Figure(figsize=(width, height)))
+        figure.savefig(drawn := io.BytesIO(), format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(drawn.getvalue()).decode()
+
+
+def printable(label: str) -> str:
+    return "".join(filter(str.isprintable, label))

@@ -1,0 +1,171 @@
+"""The one image reader: an npz, or a folder with a folder for each class."""
+
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from redteam.core.errors import InputError, describe
+from redteam.core.records import Pixels, Texts, spelt, texts
+from redteam.data.table import LARGEST_FILE
+
+PIXELS = "x"
+_PIXEL_NAMES = (PIXELS, "images")
+_LABEL_NAMES = ("y", "labels", "label")
+_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
+_TOO_LARGE = f"more than {LARGEST_FILE >> 30} GiB of pixels"
+
+
+@dataclass(frozen=True)
+class Images:
+    pixels: Pixels
+    """0 to 255, of the shape (images, height, width, 1 or 3)."""
+    columns: dict[str, Texts]
+    """The label of each image, then whatever else was asked for."""
+
+
+def is_images(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() == ".npz"
+
+
+def read_images(path: Path, names: Sequence[str], size: int | None = None) -> tuple[Images, Images | None]:
+    """The images, and their test split if they come with one.
+
+    `names` are the label's and those of further arrays. In a folder they are the levels of subfolders.
+    With `size`, every image is scaled to a square of that side.
+    """
+    if not path.exists():
+        raise InputError(f"there is no file or folder {path}")
+    try:
+        return _folders(path, names, size) if path.is_dir() else _archive(path, names, size)
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None
+    except Exception as error:
+        raise InputError(f"{path.name} cannot be read: {describe(error)}") from error
+
+
+def from_arrays(
+    arrays: Mapping[str, Any], names: Sequence[str], size: int | None = None, suffix: str = ""
+) -> Images:
+    def array(*spellings: str) -> Any:
+        known = {key.casefold(): key for key in arrays}
+        if found := [known[key] for name in spellings if (key := (name + suffix).casefold()) in known]:
+            return np.asarray(arrays[found[0]])
+        raise InputError(f"no array {spellings[0] + suffix!r}; found: {', '.join(arrays)}")
+
+    pixels, columns = _pixels(array(*_PIXEL_NAMES)), {}
+    for name in names:
+        values = array(name, *_LABEL_NAMES * (name == names[0] and name in _LABEL_NAMES))
+        if values.shape not in {(len(pixels),), (len(pixels), 1)}:
+            raise InputError(
+                f"{name!r} has the shape {values.shape}; give one value for each of the {len(pixels):,} images"
+            )
+        cells = values.ravel()
+        columns[name] = texts(
+            [spelt(v) if v == v else "" for v in cells.tolist()]
+            if cells.dtype.kind == "f"
+            else cells.astype(str)
+        )
+    return Images(resized(pixels, size, size) if size else pixels, columns)
+
+
+def resized(pixels: Pixels, height: int, width: int) -> Pixels:
+    if pixels.shape[1:3] == (height, width):
+        return pixels
+    if len(pixels) * height * width * pixels.shape[3] > LARGEST_FILE:
+        raise InputError(f"{_TOO_LARGE} at this `size`")
+    planes = pixels[..., 0] if pixels.shape[3] == 1 else pixels
+    scaled = [Image.fromarray(plane).resize((width, height), Image.Resampling.BILINEAR) for plane in planes]
+    return np.array(scaled, np.uint8).reshape(len(pixels), height, width, pixels.shape[3])
+
+
+def _pixels(array: Any) -> Pixels:
+    if array.ndim == 3:
+        array = array[..., None]
+    elif array.ndim == 4 and array.shape[1] in (1, 3) and array.shape[3] not in (1, 3):
+        array = array.transpose(0, 2, 3, 1)
+    if array.ndim != 4 or array.shape[3] not in (1, 3) or not array.size or array.dtype.kind not in "buif":
+        fix = "give numbers of the shape (images, height, width), with or without 1 or 3 channels"
+        raise InputError(f"the pixels have the shape {array.shape} and the type {array.dtype}; {fix}")
+    low, high = float(array.min()), float(array.max())
+    if array.dtype.kind in "bf" and low >= 0 and high <= 1:
+        return np.ascontiguousarray(np.round(array * np.float32(255)), np.uint8)
+    # A guess would be dangerous: copies at the wrong scale look like no training image at all.
+    if not (low >= 0 and high <= 255 and high != 1) or (array.dtype.kind == "f" and (array % 1).any()):
+        fix = "give whole numbers from 0 to 255, or floats from 0 to 1"
+        raise InputError(f"the pixel scale is unclear: {array.dtype} from {low:g} to {high:g}; {fix}")
+    return np.ascontiguousarray(array, np.uint8)
+
+
+def _archive(path: Path, names: Sequence[str], size: int | None) -> tuple[Images, Images | None]:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > LARGEST_FILE:
+            raise InputError(f"{_TOO_LARGE}; audit a sample of it")
+    with np.load(path, allow_pickle=False) as arrays:
+        parts = {key.casefold().rpartition("_")[2] for key in arrays}
+        train = from_arrays(arrays, names, size, "_train" * ("train" in parts))
+        return train, from_arrays(arrays, names, size, "_test") if {"train", "test"} <= parts else None
+
+
+def _visible(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+
+
+def _folders(root: Path, names: Sequence[str], size: int | None) -> tuple[Images, Images | None]:
+    if {path.name for path in _visible(root) if path.is_dir()} == {"train", "test"}:
+        return _folder(root / "train", names, size), _folder(root / "test", names, size)
+    return _folder(root, names, size), None
+
+
+def _folder(root: Path, names: Sequence[str], size: int | None) -> Images:
+    layout = f"lay the images out as {'/'.join(name.upper() for name in names)}/image.png"
+    folders = [root]
+    for _ in names:
+        for folder in folders:
+            inside = _visible(folder)
+            if stray := [path for path in inside if path.suffix.lower() in _SUFFIXES]:
+                raise InputError(f"{stray[0].relative_to(root)} lies too high; {layout}")
+            if not any(path.is_dir() for path in inside):
+                raise InputError(f"the folder {folder.name} is empty; {layout}")
+        folders = [path for folder in folders for path in _visible(folder) if path.is_dir()]
+    planes: list[Pixels] = []
+    rows = []
+    for folder in folders:
+        files = [
+            file
+            for file in sorted(folder.rglob("[!.]*"))
+            if file.suffix.lower() in _SUFFIXES and file.is_file()
+        ]
+        if not files:
+            raise InputError(f"the class {folder.relative_to(root)} has no image; fill it or remove it")
+        for file in files:
+            planes.append(plane := _picture(file, root, size))
+            if plane.shape[:2] != planes[0].shape[:2]:
+                sizes = ["{1}x{0}".format(*one.shape) for one in (plane, planes[0])]
+                raise InputError(
+                    f"{file.relative_to(root)} is {sizes[0]} but others are {sizes[1]}; set `size`"
+                )
+            if (len(rows) + len(files)) * plane.size > LARGEST_FILE:
+                raise InputError(f"{_TOO_LARGE}; set a smaller `size`")
+        rows += [folder.relative_to(root).parts] * len(files)
+    shape = max(plane.shape for plane in planes)
+    pixels = np.stack([np.broadcast_to(plane, shape) for plane in planes])
+    return Images(pixels, dict(zip(names, texts(rows).T, strict=True)))
+
+
+def _picture(file: Path, root: Path, size: int | None) -> Pixels:
+    try:
+        with Image.open(file) as opened:
+            image = ImageOps.exif_transpose(opened)
+            if image.mode.startswith("I;16"):
+                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            elif image.mode in {"I", "F"}:
+                raise InputError("its pixel scale is unclear; save it with 8 or 16 bits")
+            plane = np.atleast_3d(image.convert("L" if image.mode in {"1", "L", "LA"} else "RGB"))
+    except Exception as error:
+        raise InputError(f"{file.relative_to(root)} is damaged or unreadable: {describe(error)}") from error
+    return resized(plane[None], size, size)[0] if size else plane

@@ -1,0 +1,1 @@
+"""What the attacks on synthetic data share: their games, a distance between records, and canaries."""
