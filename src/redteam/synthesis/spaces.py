@@ -71,7 +71,7 @@ class Space(ABC):
 
     @abstractmethod
     def prior(self, mean: Tensor) -> Tensor:
-        """How much cells are expected to differ in each coordinate, as a variance up to a factor."""
+        """How much cells are expected to differ around this mean, as a covariance up to a factor."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,16 @@ class Table(Space):
         return math.sqrt(len(self.columns) * 0.7)
 
     def prior(self, mean: Tensor) -> Tensor:
-        return mean * (1 - mean) + 0.01
+        """Each column is reweighted, by a smooth factor across its bins, and still adds up to 1."""
+        blocks = []
+        for column, shares in zip(self.columns, mean.split(self._sizes), strict=True):
+            bins = torch.arange(column.size - len(column.values))
+            smooth = (-((bins[:, None] - bins) ** 2) / 32).exp() * 1.5 + torch.eye(len(bins)) / 4
+            shares = (shares + 0.01) / (shares + 0.01).sum()
+            response = (torch.eye(column.size) - shares[:, None]) * shares.sqrt()
+            factors = torch.block_diag(torch.eye(len(column.values)), smooth)
+            blocks.append(response @ factors @ response)
+        return torch.block_diag(*blocks)
 
 
 @dataclass(frozen=True)
@@ -207,7 +216,7 @@ class Image(Space):
         return 6.0
 
     def prior(self, mean: Tensor) -> Tensor:
-        return (1 / (1 + (self._squared_frequencies / 30) ** 2)).flatten().repeat(self.shape[2])
+        return (1 / (1 + (self._squared_frequencies / 30) ** 2)).flatten().repeat(self.shape[2]).diag()
 
 
 def _unit(records: Records) -> Tensor:

@@ -105,19 +105,22 @@ def transfer(
             f"teachers, round {number}", exact.numpy(), SENSITIVITY, unit * asked.share
         )
         # From here on, only what the ledger let out is used.
-        prior = torch.ones(fake.shape[1]) if asked.products else space.prior(samples.mean((0, 1)))
+        prior = torch.eye(fake.shape[1]) if asked.products else space.prior(samples.mean((0, 1)))
         step = _estimate(torch.from_numpy(noisy).float(), deviation, prior)
-        answer = Answer(features, fake + scale * step, asked.share / scale**2)
-        _follow(network, space, [*answers, answer], asked.steps, tick)
-        answers += [answer] * (not asked.pooled)
+        # A mean is a correction of the one before it, and takes its place.
+        answers = answers if asked.products else []
+        answers.append(Answer(features, fake + scale * step, asked.share / scale**2))
+        _follow(network, space, answers, asked.steps, tick)
 
 
 def _estimate(noisy: Tensor, deviation: float, prior: Tensor) -> Tensor:
     """Each cell's mean contrast, shrunk towards that of all cells by as much as it is noisy."""
-    sums, mass = noisy[:, :-1], noisy[:, -1:].clamp(min=max(2 * deviation, 1e-3)) / _PRESENCE
+    prior, axes = torch.linalg.eigh(prior)
+    prior = prior.clamp(min=1e-6)
+    sums, mass = noisy[:, :-1] @ axes, noisy[:, -1:].clamp(min=max(2 * deviation, 1e-3)) / _PRESENCE
     precision = mass.square().sum(0, keepdim=True)
     common = _shrunk((mass * sums).sum(0, keepdim=True) / precision, deviation**2 / precision, prior)
-    return common + _shrunk(sums / mass - common, (deviation / mass) ** 2, prior)
+    return (common + _shrunk(sums / mass - common, (deviation / mass) ** 2, prior)) @ axes.T
 
 
 def _shrunk(vectors: Tensor, variance: Tensor, prior: Tensor) -> Tensor:
