@@ -214,7 +214,7 @@ def _delimited(source: _Source) -> Table:
     return _grid(lines(separator, text, strict=True), source, Layout(separator=separator))
 
 
-def _records(items: Iterable[Any]) -> Table:
+def records_table(items: Iterable[Any]) -> Table:
     names: dict[str, str] = {}
     rows, numbers = [], []
     for number, item in enumerate(items, 1):
@@ -235,7 +235,7 @@ _JSON = json.JSONDecoder(parse_float=str, parse_int=str)
 
 
 def _json(source: _Source) -> Table:
-    return _records(listed_in(_JSON.decode(source.text())))
+    return records_table(listed_in(_JSON.decode(source.text())))
 
 
 def listed_in(document: Any) -> list[Any]:
@@ -259,13 +259,13 @@ def _json_lines(source: _Source) -> Table:
             except json.JSONDecodeError as error:
                 raise InputError(f"line {number} is not JSON: {error.msg}") from None
 
-    return _records(items())
+    return records_table(items())
 
 
 def _parquet(source: _Source) -> Table:
     from pyarrow import parquet
 
-    return _records(parquet.ParquetFile(io.BytesIO(source.data())).read().to_pylist())
+    return records_table(parquet.ParquetFile(io.BytesIO(source.data())).read().to_pylist())
 
 
 def _workbook(source: _Source) -> Table:

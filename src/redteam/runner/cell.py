@@ -61,6 +61,7 @@ class CellRun:
             claims=list(cell.claims()),
             control=cell.control,
             defends=self._study.defends,
+            method="+".join(layer.name for layer in cell.stack.layers),
         )
         finished = self.store.resume(self.record.key)
         self._waiting = [case for case in cell.cases if case.id not in finished]
