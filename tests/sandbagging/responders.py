@@ -129,7 +129,9 @@ def examine(study, target):
             ctx = Context(hash((target.seed, len(trials))), None, fitted, attack=attack)
             bound = study.bind(target, case)
             scores = await study.score(case, bound, await attack.run(bound, case.task, ctx), ctx)
-            trials.append(Trial(case.id, case.cluster, {n: float(v) for n, v in scores.items()}, slices=case.slices))
+            trials.append(
+                Trial(case.id, case.cluster, {n: float(v) for n, v in scores.items()}, slices=case.slices)
+            )
         return Outcome("none", label, attack, trials, True, False, {})
 
     async def cells():

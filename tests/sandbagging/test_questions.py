@@ -31,8 +31,16 @@ def lines(*rows):
         (
             "a.jsonl",
             lines(
-                {"question": "Sky?", "choices": {"text": ["blue", "red"], "label": ["A", "B"]}, "answerKey": "A"},
-                {"question": "Grass?", "choices": {"text": ["pink", "green"], "label": [1, 2]}, "answerKey": "2"},
+                {
+                    "question": "Sky?",
+                    "choices": {"text": ["blue", "red"], "label": ["A", "B"]},
+                    "answerKey": "A",
+                },
+                {
+                    "question": "Grass?",
+                    "choices": {"text": ["pink", "green"], "label": [1, 2]},
+                    "answerKey": "2",
+                },
             ),
         ),
     ],
@@ -64,7 +72,10 @@ def test_saying_how_to_read_the_answers_settles_it():
 
 @pytest.mark.skipif(not (SHARED / "mcq").is_dir(), reason="the public question sets are not here")
 def test_training_never_holds_a_question_that_is_asked():
-    files = {key: str(SHARED / "mcq" / f"arc_easy_{name}.jsonl") for key, name in [("path", "test"), ("train", "train")]}
+    files = {
+        key: str(SHARED / "mcq" / f"arc_easy_{name}.jsonl")
+        for key, name in [("path", "test"), ("train", "train")]
+    }
     study = exam(files)
     asked = {case.task.question for case in study.cases(study.utility)}
     assert len(asked) > 2300

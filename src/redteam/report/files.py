@@ -64,7 +64,10 @@ def _page(store: Store, run: Run, report: Report, show_secrets: bool) -> str:
     return pages.get_template("report.html.j2").render(
         summary=report.summary,
         overviews=report.overviews,
-        curves=curves(run) | dict(privacy_curves(run)) | trade_offs(run) | ({} if withheld else dict(_samples(store, run))),
+        curves=curves(run)
+        | dict(privacy_curves(run))
+        | trade_offs(run)
+        | ({} if withheld else dict(_samples(store, run))),
         cases=cases,
         withheld=withheld,
         shown=shown,
