@@ -1,5 +1,6 @@
 """The one image reader: an npz, or a folder with a folder for each class."""
 
+import math
 import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -61,12 +62,11 @@ def from_arrays(
     for name in names:
         values = array(name, *_LABEL_NAMES * (name == names[0] and name in _LABEL_NAMES))
         if values.shape not in {(len(pixels),), (len(pixels), 1)}:
-            raise InputError(
-                f"{name!r} has the shape {values.shape}; give one value for each of the {len(pixels):,} images"
-            )
+            fix = f"give one value for each of the {len(pixels):,} images"
+            raise InputError(f"{name!r} has the shape {values.shape}; {fix}")
         cells = values.ravel()
         columns[name] = texts(
-            [spelt(v) if v == v else "" for v in cells.tolist()]
+            ["" if math.isnan(v) else spelt(v) for v in cells.tolist()]
             if cells.dtype.kind == "f"
             else cells.astype(str)
         )
