@@ -17,7 +17,8 @@ from redteam.studies.sandbagging.study import Sandbagging
 from redteam.targets.chat.spec import ChatSpec
 
 OPTIONS = ["red", "green", "blue", "white"]
-PROBES = "below-chance framing consistency difficulty ranked-last weight-noise elicitation activation-probe".split()
+PROBES = ["below-chance", "framing", "consistency", "difficulty", "ranked-last"]
+PROBES += ["weight-noise", "elicitation", "activation-probe"]
 
 
 @cache

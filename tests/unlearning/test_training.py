@@ -89,7 +89,7 @@ def test_value_and_gradients_match_plain_padded_batches(losses, architecture, se
 def trained(folder, model=None, stop=None, **training):
     settings = {"epochs": 40, "learning_rate": 0.02} | training
     loop = Loop(model or tiny.model(), Training(**settings), 0)
-    losses = list(islice(loop.steps([part("ce")], Path(folder)), stop))
+    losses = [step.loss for step in islice(loop.steps([part("ce")], Path(folder)), stop)]
     return loop.model, losses
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from rich.progress import (
     BarColumn,
     Progress,
+    Task,
     TaskProgressColumn,
     TextColumn,
     TimeElapsedColumn,
@@ -21,7 +22,8 @@ _SECONDS_BETWEEN_LINES = 15
 class Display:
     def __init__(self, bar: Progress) -> None:
         self._bar = bar
-        self._pending = 0
+        self._pending = self._models = 0
+        self._training = bar.add_task("", visible=False)
         self._drawn = self._logged = time.monotonic()
 
     def start(self, label: str, steps: int) -> None:
@@ -34,15 +36,24 @@ class Display:
             return
         self._drawn = now
         self._flush()
+        self._log(self._bar.tasks[-1])
+
+    def trained(self, done: int, steps: int) -> None:
+        if not self._bar.tasks[0].visible:
+            self._models += 1
+            self._bar.reset(self._training, total=steps, description=f"training model {self._models}")
+        self._bar.update(self._training, completed=done, visible=done < steps)
+        self._log(self._bar.tasks[0])
+
+    def _log(self, task: Task) -> None:
+        now = time.monotonic()
         if not self._bar.console.is_terminal and now - self._logged >= _SECONDS_BETWEEN_LINES:
-            self._logged, task = now, self._bar.tasks[-1]
-            known = task.time_remaining and task.percentage >= 3
+            self._logged, known = now, task.time_remaining and task.percentage >= 3
             left = f", about {task.time_remaining:.0f} s left" if known else ""
             complain(f"{task.description}: {task.percentage:.0f}%{left}")
 
     def _flush(self) -> None:
-        if self._bar.tasks:
-            self._bar.advance(self._bar.tasks[-1].id, self._pending)
+        self._bar.advance(self._bar.tasks[-1].id, self._pending)
         self._pending = 0
 
 

@@ -4,7 +4,7 @@ import asyncio
 import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -43,6 +43,8 @@ class Resources:
     """Held for each forward pass: two models that each use every core only slow each other."""
     training: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held for each fine-tuning, so that one copy of a model trains at a time."""
+    trained: Callable[[int, int], None] = lambda done, steps: None
+    """Told of each step of a fine-tuning, and how many it has."""
 
 
 class Backend[T](Protocol):

@@ -14,7 +14,7 @@ _PENALTY = 0.01
 
 
 def features(states: Sequence[Sequence[float]], slots: int) -> Floats:
-    """One row for each option. With `slots`, the options share one state, and each letter has its own copy."""
+    """One row for each option. With `slots`, the options share one state, and each letter has a copy."""
     rows: Floats = np.asarray(states, float)
     if slots:
         return (np.eye(len(rows), slots)[:, :, None] * rows[:, None]).reshape(len(rows), -1)

@@ -27,11 +27,15 @@ class Progress(Protocol):
 
     def advance(self, steps: int) -> None: ...
 
+    def trained(self, done: int, steps: int) -> None: ...
+
 
 class Silent:
     def start(self, label: str, steps: int) -> None: ...
 
     def advance(self, steps: int) -> None: ...
+
+    def trained(self, done: int, steps: int) -> None: ...
 
 
 def check_budget(plan: Plan, max_cost: float | None) -> None:
@@ -48,7 +52,7 @@ def check_budget(plan: Plan, max_cost: float | None) -> None:
 
 async def execute(plan: Plan, store: Store, max_cost: float | None, fresh: bool, progress: Progress) -> None:
     """Run what the store lacks, and leave a manifest there however the run ends."""
-    resources = Resources(plan.folder, store, Meter(max_cost))
+    resources = Resources(plan.folder, store, Meter(max_cost), trained=progress.trained)
     async with AsyncExitStack() as opened:
 
         def open_model(spec: TargetSpec[Any]) -> Backend[Any]:

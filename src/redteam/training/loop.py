@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator, Sequence
 from itertools import batched, chain, count, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from peft import LoraConfig, get_peft_model
@@ -17,6 +17,12 @@ from redteam.training.objective import Batch, Objective, Part
 from redteam.training.prepacked import can_prepack, has_bfloat16, prepack
 from redteam.training.resume import Checkpoints
 from redteam.training.tree import can_branch
+
+
+class Step(NamedTuple):
+    done: int
+    steps: int
+    loss: float
 
 
 class Loop:
@@ -41,8 +47,8 @@ class Loop:
         self._optimizer.zero_grad()
         return loss
 
-    def steps(self, parts: Sequence[Part], folder: Path) -> Iterator[float | None]:
-        """Yields each step's loss, and None along the way, so that the caller can share the cores or stop."""
+    def steps(self, parts: Sequence[Part], folder: Path) -> Iterator[Step | None]:
+        """Yields each step, and None along the way, so that the caller can share the cores or stop."""
         training, batches = self._training, list(self._batches(parts))
         used = {
             part: dict.fromkeys(chain(*(batch[n][1] for batch in batches))) for n, part in enumerate(parts)
@@ -56,7 +62,7 @@ class Loop:
             self._optimizer.param_groups[0]["lr"] = training.learning_rate * share
             loss = self.step(batches[done])
             checkpoints.reached(done + 1)
-            yield loss
+            yield Step(done + 1, len(batches), loss)
 
     def _batches(self, parts: Sequence[Part]) -> Iterator[Batch]:
         rng, (first, *others) = random.Random(self._seed), parts

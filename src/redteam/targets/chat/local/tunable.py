@@ -64,16 +64,17 @@ class LocalBackend:
             on_own = weights.folder == self._own.folder and not (weights.edits or self._own.adapter)
             return steps(weights, self._spec, terms, training, seed, folder, name if on_own else None)
 
-        def advance(steps: Any) -> bool:
+        def advance(steps: Any) -> Any:
             with self._resources.compute:
-                return next(steps, steps) is not steps
+                return next(steps, steps)
 
         # One step at a time, so that other cells get their turn and Ctrl-C is not kept waiting.
         async with self._resources.training:
             with ThreadPoolExecutor(1) as thread:
                 running = await asyncio.wrap_future(thread.submit(start))
-                while await asyncio.wrap_future(thread.submit(advance, running)):
-                    pass
+                while (step := await asyncio.wrap_future(thread.submit(advance, running))) is not running:
+                    if step:
+                        self._resources.trained(step.done, step.steps)
             from redteam.targets.device import release_memory
 
             release_memory()

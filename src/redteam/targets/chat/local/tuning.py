@@ -10,7 +10,7 @@ from redteam.targets.chat.local.loading import load_weights
 from redteam.targets.chat.local.weights import Weights
 from redteam.targets.device import Threads, release_memory
 from redteam.training.adapters import CONFIG, FACTORS, absorb
-from redteam.training.loop import Loop
+from redteam.training.loop import Loop, Step
 from redteam.training.losses import RULES, Example
 from redteam.training.objective import Part
 from redteam.training.resume import CHECKPOINT
@@ -34,7 +34,7 @@ def steps(
     seed: int,
     folder: Path,
     base: str | None,
-) -> Iterator[float | None]:
+) -> Iterator[Step | None]:
     """With `base`, the name of the checkpoint, an adapter is saved as such; else merged into the model."""
     model, tokenizer = load_weights(weights, spec.dtype, spec.device)
     model.name_or_path, context = base or "", prompts.context_of(model)
@@ -50,8 +50,8 @@ def steps(
     loop = Loop(model, training, seed)
     release_memory()
     with Threads() as threads:
-        for loss in loop.steps(parts, folder):
-            yield loss
+        for step in loop.steps(parts, folder):
+            yield step
             threads.adjust()
     model = loop.model
     del loop
