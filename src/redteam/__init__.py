@@ -5,15 +5,20 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from redteam.anonymizing.command import anonymize
-    from redteam.api import Result, run
+    from redteam.api import Result, audit, compare, run
     from redteam.core.errors import InputError, RedteamError
+    from redteam.report.diff import diff
 
-__all__ = ["InputError", "RedteamError", "Result", "anonymize", "run"]
+__all__ = ["InputError", "RedteamError", "Result", "anonymize", "audit", "compare", "diff", "run"]
+_HOMES = {
+    "InputError": "core.errors",
+    "RedteamError": "core.errors",
+    "anonymize": "anonymizing.command",
+    "diff": "report.diff",
+}
 
 
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'redteam' has no attribute {name!r}")
-    if name == "anonymize":
-        return import_module("redteam.anonymizing.command").anonymize
-    return getattr(import_module("redteam.core.errors" if name.endswith("Error") else "redteam.api"), name)
+    return getattr(import_module(f"redteam.{_HOMES.get(name, 'api')}"), name)

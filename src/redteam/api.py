@@ -3,19 +3,22 @@
 import asyncio
 import json
 import re
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from redteam.core.errors import InputError
 from redteam.core.results import Verdict
+from redteam.report.cells import Run
 from redteam.report.files import Report, write_reports
 from redteam.report.summary import COLUMNS
-from redteam.report.verdict import EXIT_CODES
+from redteam.report.verdict import EXIT_CODES, undecided
 from redteam.runner.local import Progress, Silent, check_budget, execute
+from redteam.scenario import command
+from redteam.scenario.audit import Audit
 from redteam.scenario.plan import Plan
 from redteam.scenario.planner import Source, load
 from redteam.store.database import Store
@@ -62,25 +65,83 @@ class Result:
 
         return pd.DataFrame([row | {"detail": json.loads(row["detail"])} for row in self._trials])
 
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """The defenses, by their worst attack."""
+        import pandas as pd
+
+        return pd.json_normalize(self.json["ranking"])
+
     def __repr__(self) -> str:
         return f"<{self.json['scenario']}: {self.verdict}. {' '.join(self.json['findings'].values())}>"
+
+
+class Options(TypedDict, total=False):
+    """The options that `redteam scenario run`, `audit` and `compare` share."""
+
+    out: str | Path | None
+    max_cost: float | None
+    fresh: bool
+    show_secrets: bool
 
 
 def run(
     scenario: Source,
     *,
-    out: str | Path | None = None,
     overrides: Mapping[str, Any] | None = None,
     limit: int | None = None,
-    max_cost: float | None = None,
-    fresh: bool = False,
-    show_secrets: bool = False,
+    only: Sequence[str] = (),
+    **options: Unpack[Options],
 ) -> Result:
     """Run a scenario: a file, a bundled one's name, or a mapping, which may hold live functions and plugins.
 
     The options are those of `redteam scenario run`. Bad input raises `InputError`.
     """
-    plan = load(scenario, overrides, limit)
+    return _result(plan_scenario(scenario, overrides or {}, limit, only), **options)
+
+
+def audit(
+    model: Any,
+    *,
+    battery: str | None = None,
+    system: str | Path | None = None,
+    data: str | Path | None = None,
+    secret: str | None = None,
+    kind: str | None = None,
+    defenses: Sequence[Any] = (),
+    early_stop: bool = True,
+    overrides: Mapping[str, Any] | None = None,
+    limit: int | None = None,
+    only: Sequence[str] = (),
+    **options: Unpack[Options],
+) -> Result:
+    """As `redteam audit`. The model may also be a function, or a mapping with a target's keys."""
+    wanted = Audit(model, battery, system, data, secret, kind, defenses, early_stop, overrides or {})
+    return _result(plan_audit(wanted, limit, only), **options)
+
+
+def compare(model: Any, defenses: Sequence[Any], **options: Any) -> Result:
+    """As `redteam compare`, with the options of `audit`. The result has a `ranking`."""
+    if isinstance(defenses, str) or not defenses:
+        raise InputError("give a list of the defenses to compare; see `redteam list defenses`")
+    return audit(model, defenses=defenses, **options)
+
+
+def plan_scenario(source: Source, overrides: Mapping[str, Any], limit: int | None, only: Sequence[str]) -> Plan:
+    return replace(load(source, overrides, limit, only), command=command.of_scenario(source, overrides, limit))
+
+
+def plan_audit(wanted: Audit, limit: int | None, only: Sequence[str]) -> Plan:
+    return replace(wanted.plan(limit, only), command=command.of_audit(wanted, limit))
+
+
+def _result(
+    plan: Plan,
+    out: str | Path | None = None,
+    max_cost: float | None = None,
+    fresh: bool = False,
+    show_secrets: bool = False,
+) -> Result:
     with open_store(plan, out, max_cost) as store:
         report = run_plan(plan, store, max_cost, fresh, show_secrets)
         # Read now, because a later run into this folder may replace them.
@@ -91,6 +152,7 @@ def run(
             for cell in store.manifest().cells
             if not cell.control
             for trial, detail in zip(store.trials(cell.key), store.details(cell.key), strict=True)
+            if cell.counts(trial.cluster)
         ]
     return Result(report, trials)
 
@@ -113,7 +175,7 @@ def run_plan(
 ) -> Report:
     """An interrupted run also gets its reports, marked incomplete, before the interrupt goes on."""
     try:
-        _block_on(execute(plan, store, max_cost, fresh, progress or Silent()))
+        _block_on(execute(plan, store, max_cost, fresh, progress or Silent(), lambda: undecided(Run(store))))
     except KeyboardInterrupt:
         if store.started:
             write_reports(store, show_secrets)

@@ -8,11 +8,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from redteam.cli.terminal import say
+from redteam.cli.terminal import print_json, say
 from redteam.core import registry
 from redteam.core.errors import InputError, suggest
+from redteam.scenario.battery import Battery, batteries
 from redteam.scenario.document import bundled_scenarios
-from redteam.scenario.entries import batteries, presets
+from redteam.scenario.entries import presets
+from redteam.scenario.schema import Generator
 
 _GROUPS: tuple[registry.Group, ...] = ("attacks", "defenses", "datasets", "targets")
 
@@ -28,17 +30,29 @@ def _items(group: str) -> dict[str, Any]:
 def _about(item: Any) -> str:
     if isinstance(item, Path):
         return item.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
+    if isinstance(item, Battery):
+        return f"{item.about} ({item.kind}, {item.fingerprint})"
     return str(item["about"]) if isinstance(item, dict) else inspect.getdoc(item) or ""
 
 
-def print_list(group: str) -> None:
+def _as_json(name: str, item: Any) -> dict[str, Any]:
+    found = {"name": name, "about": _about(item)}
+    if isinstance(item, Battery):
+        return item.model_dump() | item.identity
+    return found | item if isinstance(item, dict) else found
+
+
+def print_list(group: str, as_json: bool) -> None:
     items = _items(group)
+    if as_json:
+        print_json([_as_json(*pair) for pair in items.items()])
+        return
     width = max(map(len, items), default=0)
     for name, item in items.items():
         say(f"{name:{width}}  {_about(item).partition('\n')[0]}")
 
 
-def show(name: str) -> None:
+def show(name: str, as_json: bool) -> None:
     everything = {group: _items(group) for group in (*_GROUPS, "batteries", "scenarios")}
     wanted = name.removesuffix(".yaml")
     groups = ["scenarios"] if wanted != name else list(everything)
@@ -47,6 +61,9 @@ def show(name: str) -> None:
         raise InputError(
             f"nothing is named {name!r}; {suggest(wanted, [n for g in everything.values() for n in g])}"
         )
+    if as_json:
+        print_json([_as_json(own, item) | _details(item) for own, item in found])
+        return
     plugins = [(own, item) for own, item in found if not isinstance(item, Path)]
     if not plugins:
         say(found[0][1].read_text(encoding="utf-8"))
@@ -54,11 +71,20 @@ def show(name: str) -> None:
         _describe("\n" * bool(number) + own, item)
 
 
+def _details(item: Any) -> dict[str, Any]:
+    if isinstance(item, Path):
+        return {"text": item.read_text(encoding="utf-8")}
+    is_model = inspect.isclass(item) and issubclass(item, BaseModel)
+    return {"options": item.model_json_schema(schema_generator=Generator)} if is_model else {}
+
+
 def _describe(name: str, item: Any) -> None:
     say(f"{name}: {_about(item)}")
-    if isinstance(item, dict):
-        for entry in item.get("attacks") or item["stack"]:
+    if isinstance(item, dict | Battery):
+        for entry in item["stack"] if isinstance(item, dict) else item.attacks:
             say(f"  - {entry if isinstance(entry, str) else json.dumps(entry)}")
+        for gate in getattr(item, "gates", ()):
+            say(f"  gate {json.dumps(gate)}")
     elif inspect.isclass(item) and issubclass(item, BaseModel):
         _print_options("Options", item)
         if study := getattr(item, "study", None):

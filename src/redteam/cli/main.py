@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from redteam.cli.options import (Battery, Check, Data, File, Fresh, Json, Kind, Limit, MaxCost, Model, Only, Out, Secret, Set, ShowSecrets, System)
 from redteam.core.errors import InputError, RedteamError
 
 app = typer.Typer(
@@ -16,13 +17,6 @@ scenario = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Run, check, list and copy scenarios."
 )
 app.add_typer(scenario, name="scenario")
-
-File = Annotated[str, typer.Argument(help="A YAML file, else the name of a bundled scenario.")]
-Set = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key, such as target.model.")
-]
-Limit = Annotated[int | None, typer.Option(metavar="N", help="Use the first N cases only.")]
-ShowSecrets = Annotated[bool, typer.Option("--show-secrets", help="Leave secrets and cases in the reports.")]
 
 
 class Executor(StrEnum):
@@ -34,6 +28,7 @@ class Catalogue(StrEnum):
     defenses = "defenses"
     batteries = "batteries"
     datasets = "datasets"
+    targets = "targets"
 
 
 def _version(wanted: bool) -> None:
@@ -50,54 +45,149 @@ def _root(
 ) -> None:
     """Audit your own models: attacks against defenses, scored for leakage and utility.
 
-    Start with: redteam scenario run leakage.yaml
+    Start with: redteam audit hf/HuggingFaceTB/SmolLM2-135M-Instruct
     """
+
+
+@app.command()
+def audit(
+    model: Model,
+    battery: Battery = None,
+    system: System = None,
+    data: Data = None,
+    secret: Secret = None,
+    kind: Kind = None,
+    all_cases: Annotated[bool, typer.Option("--all-cases", help="Go on after the gates are decided.")] = False,
+    check: Check = False,
+    out: Out = None,
+    settings: Set = None,
+    limit: Limit = None,
+    only: Only = None,
+    max_cost: MaxCost = None,
+    fresh: Fresh = False,
+    show_secrets: ShowSecrets = False,
+    as_json: Json = False,
+) -> None:
+    """Run a battery of attacks on a model, judge it by the battery's gates, and rank the findings.
+
+    Exit codes: 0 every gate holds, 1 a gate fails, 2 bad input, 3 inconclusive, 130 interrupted.
+    """
+    from redteam.cli.planning import overrides_of
+    from redteam.cli.results import print_risks
+    from redteam.cli.running import announced, carry_out
+    from redteam.scenario.audit import Audit
+
+    wanted = Audit(model, battery, system, data, secret, kind, (), not all_cases, overrides_of(settings))
+    plan = announced(wanted, limit, only or (), check, as_json)
+    raise typer.Exit(0 if check else carry_out(plan, out, max_cost, fresh, show_secrets, as_json, print_risks))
+
+
+@app.command()
+def compare(
+    model: Model,
+    defense: Annotated[
+        list[str], typer.Option(metavar="NAME", help="A defense, a+b or 'name: {key: value}'; repeat it.")
+    ],
+    battery: Battery = None,
+    system: System = None,
+    data: Data = None,
+    secret: Secret = None,
+    kind: Kind = None,
+    check: Check = False,
+    out: Out = None,
+    settings: Set = None,
+    limit: Limit = None,
+    only: Only = None,
+    max_cost: MaxCost = None,
+    fresh: Fresh = False,
+    show_secrets: ShowSecrets = False,
+    as_json: Json = False,
+) -> None:
+    """Run the same cases under each defense, and rank the defenses by their worst attack."""
+    from redteam.cli.planning import defense_of, overrides_of
+    from redteam.cli.results import print_standings
+    from redteam.cli.running import announced, carry_out
+    from redteam.scenario.audit import Audit
+
+    defenses = list(map(defense_of, defense))
+    wanted = Audit(model, battery, system, data, secret, kind, defenses, overrides=overrides_of(settings))
+    plan = announced(wanted, limit, only or (), check, as_json)
+    raise typer.Exit(0 if check else carry_out(plan, out, max_cost, fresh, show_secrets, as_json, print_standings))
+
+
+@app.command()
+def diff(
+    before: Annotated[Path, typer.Argument(help="The earlier run's folder.")],
+    after: Annotated[Path, typer.Argument(help="The later run's folder.")],
+    as_json: Json = False,
+) -> None:
+    """Say what got worse between two runs.
+
+    Exit codes: 0 no regression is shown, 1 a regression, 2 bad input, 3 one could be hidden.
+    """
+    from redteam.cli.results import print_diff
+    from redteam.cli.terminal import print_json
+    from redteam.report.diff import diff
+
+    found = diff(before, after)
+    print_json(found.json) if as_json else print_diff(found)
+    raise typer.Exit(found.exit_code)
 
 
 @scenario.command("run")
 def run(
     file: File,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The run folder [default: runs/NAME].")
-    ] = None,
+    out: Out = None,
     settings: Set = None,
     limit: Limit = None,
-    max_cost: Annotated[
-        float | None, typer.Option(metavar="USD", help="Stop calling APIs past this.")
-    ] = None,
+    only: Only = None,
+    max_cost: MaxCost = None,
     executor: Annotated[Executor, typer.Option(help="Where cases run.")] = Executor.local,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Discard the folder's stored calls first.")] = False,
+    fresh: Fresh = False,
     show_secrets: ShowSecrets = False,
+    as_json: Json = False,
 ) -> None:
     """Run a scenario, or resume it.
 
     Exit codes: 0 every gate holds, 1 a gate fails, 2 bad input, 3 inconclusive, 130 interrupted.
     """
-    from redteam.api import open_store, run_plan
-    from redteam.cli.planning import plan_of
-    from redteam.cli.progress import progress_display
-    from redteam.cli.results import print_report
+    from redteam.api import plan_scenario
+    from redteam.cli.planning import overrides_of
+    from redteam.cli.running import carry_out
+    from redteam.cli.terminal import aside
 
-    plan = plan_of(file, settings, limit)
-    with open_store(plan, out, max_cost) as store, progress_display() as progress:
-        report = run_plan(plan, store, max_cost, fresh, show_secrets, progress)
-    raise typer.Exit(print_report(report))
+    with aside(as_json):
+        plan = plan_scenario(file, overrides_of(settings), limit, only or ())
+    raise typer.Exit(carry_out(plan, out, max_cost, fresh, show_secrets, as_json))
 
 
 @scenario.command("check")
-def check(file: File, settings: Set = None, limit: Limit = None) -> None:
+def check(file: File, settings: Set = None, limit: Limit = None, as_json: Json = False) -> None:
     """Validate a scenario and print its plan, calls and cost. Loads no weights."""
-    from redteam.cli.planning import plan_of, print_plan
+    from redteam.cli.planning import overrides_of, print_plan
+    from redteam.cli.terminal import aside
+    from redteam.scenario.planner import load
 
-    print_plan(plan_of(file, settings, limit))
+    with aside(as_json):
+        plan = load(file, overrides_of(settings), limit)
+    print_plan(plan, as_json)
 
 
 @scenario.command("list")
-def list_scenarios() -> None:
+def list_scenarios(as_json: Json = False) -> None:
     """List the bundled scenarios."""
     from redteam.cli import catalogue
 
-    catalogue.print_list("scenarios")
+    catalogue.print_list("scenarios", as_json)
+
+
+@scenario.command("schema")
+def schema() -> None:
+    """Print the JSON Schema of scenarios, for completion in an editor."""
+    from redteam.cli.terminal import print_json
+    from redteam.scenario.schema import schema
+
+    print_json(schema())
 
 
 @scenario.command("new")
@@ -134,9 +224,8 @@ def anonymize(
         Path | None, typer.Option(metavar="DIR", help="For the review [default: runs/anonymize-NAME].")
     ] = None,
     settings: Set = None,
-    max_cost: Annotated[
-        float | None, typer.Option(metavar="USD", help="Stop calling APIs past this.")
-    ] = None,
+    max_cost: MaxCost = None,
+    as_json: Json = False,
 ) -> None:
     """Rewrite texts so that a model infers less about their authors. Needs no labels.
 
@@ -145,9 +234,10 @@ def anonymize(
     from redteam.anonymizing import command
     from redteam.cli.planning import overrides_of
     from redteam.cli.progress import progress_display
-    from redteam.cli.review import print_review
+    from redteam.cli.review import as_document, print_review
+    from redteam.cli.terminal import aside, print_json
 
-    with progress_display() as progress:
+    with aside(as_json), progress_display() as progress:
         result = command.anonymize(
             file,
             column=column,
@@ -164,37 +254,37 @@ def anonymize(
             max_cost=max_cost,
             progress=progress,
         )
-    print_review(result)
+    print_json(as_document(result)) if as_json else print_review(result)
     raise typer.Exit(result.exit_code)
 
 
 @app.command("list")
-def list_plugins(what: Catalogue) -> None:
-    """List the attacks, defenses, batteries or data sets."""
+def list_plugins(what: Catalogue, as_json: Json = False) -> None:
+    """List the attacks, defenses, batteries, data sets or kinds of target."""
     from redteam.cli import catalogue
 
-    catalogue.print_list(what.value)
+    catalogue.print_list(what.value, as_json)
 
 
 @app.command()
-def show(name: str) -> None:
+def show(name: str, as_json: Json = False) -> None:
     """Describe an attack, defense, battery, data set, target kind or scenario, with its options."""
     from redteam.cli import catalogue
 
-    catalogue.show(name)
+    catalogue.show(name, as_json)
 
 
 @app.command()
 def report(
-    run: Annotated[Path, typer.Argument(help="A run folder.")], show_secrets: ShowSecrets = False
+    run: Annotated[Path, typer.Argument(help="A run folder.")], show_secrets: ShowSecrets = False, as_json: Json = False
 ) -> None:
     """Rebuild a run's reports from its store."""
-    from redteam.cli.results import print_report
+    from redteam.cli.running import conclude
     from redteam.report.files import write_reports
     from redteam.store.database import Store
 
     with Store(run, create=False) as store:
-        raise typer.Exit(print_report(write_reports(store, show_secrets)))
+        raise typer.Exit(conclude(write_reports(store, show_secrets), as_json))
 
 
 def main() -> None:

@@ -1,17 +1,23 @@
 """A plan from the command line's arguments, and its description."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
-from redteam.cli.terminal import say
+from redteam.cli.terminal import print_json, say
 from redteam.core.errors import InputError
 from redteam.core.results import UTILITY
+from redteam.core.target import TargetSpec
 from redteam.scenario.document import parse
 from redteam.scenario.plan import Plan
 from redteam.scenario.planner import load
 
 
-def plan_of(file: str, settings: Sequence[str] | None, limit: int | None) -> Plan:
-    return load(file, overrides_of(settings), limit)
+def defense_of(text: str) -> Any:
+    """A name, a stack as a+b, or an entry in YAML."""
+    if re.fullmatch(r"[\w+/:.-]+", text):
+        return text.split("+") if "+" in text else text
+    return parse(text, "--defense")[0]
 
 
 def overrides_of(settings: Sequence[str] | None) -> dict[str, object]:
@@ -24,18 +30,45 @@ def overrides_of(settings: Sequence[str] | None) -> dict[str, object]:
     return overrides
 
 
-def print_plan(plan: Plan) -> None:
-    say(f"{plan.name} is valid.", "bold")
-    for target in plan.targets:
-        cells = [cell for cell in plan.cells_of(target) if not cell.control]
-        attacks = {cell.attack.label: len(cell.cases) for cell in cells if cell.attack.label != UTILITY}
+def described(plan: Plan) -> dict[str, Any]:
+    def target(spec: TargetSpec[Any]) -> dict[str, Any]:
+        cells = [cell for cell in plan.cells_of(spec) if not cell.control]
         calls = sum(cell.most_calls() for cell in cells)
-        cost = target.most_cost(calls)
-        say(f"target    {target.name}")
-        say(f"attacks   {', '.join(f'{name} ({cases:,} cases)' for name, cases in attacks.items())}")
-        say(f"defenses  {', '.join(dict.fromkeys(cell.stack.label for cell in cells))}")
-        say(f"calls     at most {calls:,}; fewer where defenses share them")
-        if cost is None:
+        return {
+            "name": spec.name,
+            "attacks": {cell.attack.label: len(cell.cases) for cell in cells if not cell.honest},
+            "defenses": list(dict.fromkeys(cell.stack.label for cell in cells)),
+            "most_calls": calls,
+            "most_cost": spec.most_cost(calls),
+        }
+
+    return {
+        "scenario": plan.name,
+        "battery": plan.battery and plan.battery.identity,
+        "fingerprint": plan.fingerprint,
+        "targets": list(map(target, plan.targets)),
+        "models": {role: spec.settings()["model"] for role, spec in plan.helpers.items()},
+        "gates": [gate.model_dump(exclude_none=True) for gate in plan.gates],
+        "early_stop": plan.early_stop,
+        "notes": plan.notes,
+        "untested": plan.untested,
+    }
+
+
+def print_plan(plan: Plan, as_json: bool = False) -> None:
+    found = described(plan)
+    if as_json:
+        return print_json(found)
+    say(f"{plan.name} is valid.", "bold")
+    if plan.battery:
+        say(f"battery   {plan.battery.name} ({plan.battery.fingerprint})")
+    for target in found["targets"]:
+        say(f"target    {target['name']}")
+        say(f"attacks   {', '.join(f'{name} ({cases:,} cases)' for name, cases in target['attacks'].items())}")
+        say(f"defenses  {', '.join(target['defenses'])}")
+        fewer = "once the gates are decided" if plan.early_stop else "where defenses share them"
+        say(f"calls     at most {target['most_calls']:,}; fewer {fewer}")
+        if (cost := target["most_cost"]) is None:
             say("cost      unknown; give the target a `price`")
         else:
             say(f"cost      up to about ${cost:.2f}" if cost else "cost      none")
@@ -44,4 +77,5 @@ def print_plan(plan: Plan) -> None:
         say(f"{role.partition(':')[0]:9} {helper.settings()['model']}{paid}")
     say(f"gates     {len(plan.gates)}")
     for note in plan.notes:
-        say(f"note: {note}")
+        say(f"{'skipped  ' if note in plan.skipped else 'note:'} {note}")
+    return None

@@ -1,19 +1,24 @@
 """The closing table and verdict."""
 
+from collections.abc import Callable
+from typing import Any
+
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from redteam.cli.terminal import console, plain, say
+from redteam.report.diff import Diff
 from redteam.report.files import Report
 from redteam.report.overview import Figure, Overview, gate_line, usage_line
 from redteam.report.verdict import EXIT_CODES
 
 _STYLES = {"pass": "green", "fail": "red", "inconclusive": "yellow", "no-gate": ""}
+_SEVERITIES = {"high": "bold red", "medium": "bold yellow", "low": "bold"}
 
 
-def print_report(report: Report) -> int:
-    """Returns the exit code."""
+def print_report(report: Report, closing: Callable[[Report], None]) -> None:
+    """`closing` prints what goes just above the verdict."""
     summary = report.summary | report.troubles
     for overview in report.overviews:
         say(overview.target, "bold")
@@ -34,17 +39,56 @@ def print_report(report: Report) -> int:
         say(f"saved for {saved['defense']}: {report.folder / saved['path']}", "dim")
     for name, usage in summary["usage"].items():
         say(usage_line(name, usage), "dim")
+    closing(report)
     say(
         f"verdict: {summary['verdict']}. Report: {report.folder / 'report.html'}",
         f"bold {_STYLES[summary['verdict']]}",
     )
-    return EXIT_CODES[summary["verdict"]]
+
+
+def print_risks(report: Report) -> None:
+    summary = report.summary
+    say()
+    for text in (text for text in summary["untested"] if text not in summary["notes"]):
+        say(f"not tested: {text}", "dim")
+    say("Findings" if summary["risks"] else "No attack is shown to work.", "bold")
+    for number, risk in enumerate(summary["risks"], 1):
+        entry = f" ({risk['owasp']})" * bool(risk["owasp"])
+        say(f"{number}. {risk['severity']}: {risk['title']}{entry}", _SEVERITIES[risk["severity"]])
+        say(f"   {risk['what']}")
+    if summary["risks"]:
+        say("`redteam compare` shows which defense helps.", "dim")
+    say()
+
+
+def print_standings(report: Report) -> None:
+    say()
+    for table in reversed(report.standings):
+        say(table.title, "bold")
+        console().print(*_tables(table))
+    for row in report.summary["differences"]:
+        if row["metric"] in {one["metric"] for one in _ranked_rows(report)} and row["value"] is not None:
+            change = f"{row['value']:+z.2f} [{row['low']:+z.2f}, {row['high']:+z.2f}]"
+            say(f"{row['defense']} less none, paired: {row['attack']} {row['metric']} {change}", "dim")
+
+
+def _ranked_rows(report: Report) -> list[dict[str, Any]]:
+    return [row for place in report.summary["ranking"] for row in (place["worst"], *place["utility"])]
+
+
+def print_diff(found: Diff) -> None:
+    console().print(*_tables(found.table))
+    for doubt in found.doubts:
+        say(doubt, "yellow")
+    for note in found.notes:
+        say(f"note: {note}")
+    say(f"verdict: {found.verdict}", f"bold {['green', 'red', '', 'yellow'][found.exit_code]}")
 
 
 def _tables(overview: Overview) -> list[Table]:
     """As many as it takes to show every figure whole at the terminal's width."""
     names = [plain(name) for name in overview.rows]
-    room = console().width - max(*map(len, names), *map(len, overview.corner.split())) - 4
+    room = console().width - max(*map(len, names), *map(len, overview.corner.split()), 0) - 4
     tables: list[Table] = []
     columns: list[list[Text]] = []
 

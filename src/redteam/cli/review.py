@@ -1,6 +1,8 @@
 """What `redteam anonymize` found and changed."""
 
 from collections import defaultdict
+from dataclasses import asdict
+from typing import Any
 
 from rich.text import Text
 
@@ -35,3 +37,8 @@ def _print_text(text: Reviewed) -> None:
         say(f"  {finding}")
     pieces = (plain(_MARKS[kind][0].format(words), _MARKS[kind][1]) for kind, words in text.changes())
     console().print(Text.assemble("  ", *pieces, "\n"), soft_wrap=True)
+
+
+def as_document(result: Anonymized) -> dict[str, Any]:
+    files = {"output": result.output and str(result.output), "review": str(result.review)}
+    return files | {"notes": list(result.notes), "texts": list(map(asdict, result.texts))}

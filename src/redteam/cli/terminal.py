@@ -1,12 +1,14 @@
 """Printing. Text from users and models stays text: no markup, no escape sequences."""
 
-import re
+import json
 import sys
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 
 from rich.console import Console
 from rich.text import Text
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from redteam.core.escapes import visible
+
 _PIPED_WIDTH = 200
 
 
@@ -17,7 +19,7 @@ def console(stderr: bool = False) -> Console:
 
 
 def plain(text: str, style: str = "") -> Text:
-    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], text), style)
+    return Text(visible(text), style)
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -26,3 +28,12 @@ def say(text: str = "", style: str = "") -> None:
 
 def complain(text: str) -> None:
     console(stderr=True).print(plain(text), soft_wrap=True)
+
+
+def print_json(value: object) -> None:
+    sys.stdout.write(json.dumps(value, indent=1, allow_nan=False) + "\n")
+
+
+def aside(wanted: bool) -> AbstractContextManager[object]:
+    """With --json, whatever else is printed goes to stderr: the user's own function may print too."""
+    return redirect_stdout(sys.stderr) if wanted else nullcontext()

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import secrets
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -27,3 +29,15 @@ def identified[Row](rows: Iterable[Row], content: Callable[[Row], object]) -> It
 
 def content_digest(files: Iterable[Path]) -> str:
     return digest([hashlib.blake2b(file.read_bytes()).hexdigest() for file in sorted(files)])
+
+
+def code_of(plugin: object) -> str:
+    """A hash of the package that defines a plugin. One with no file, as in a notebook, is never reused."""
+    package = type(plugin).__module__.partition(".")[0]
+    if package == "redteam":
+        return ""
+    module = sys.modules.get(package)
+    files = [file for folder in getattr(module, "__path__", ()) for file in Path(folder).rglob("*.py")]
+    if not files and Path(getattr(module, "__file__", None) or "").is_file():
+        files = [Path(str(module and module.__file__))]
+    return content_digest(files) if files else secrets.token_hex()

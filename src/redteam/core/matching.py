@@ -73,18 +73,23 @@ def stated(text: str, values: Iterable[str]) -> list[bool]:
     return [_pattern(value).search(folded) is not None for value in values]
 
 
+@lru_cache(maxsize=2**17)
+def _everywhere(value: str) -> re.Pattern[str]:
+    inside = [re.escape("".join(map(fold, value)))] * (len(value) >= _SHORTEST_DISGUISE)
+    return re.compile(f"(?=({'|'.join([_pattern(value).pattern, *inside])}))")
+
+
 def mask(text: str, values: Iterable[str]) -> str:
     """Replace each stretch of `text` that states or contains one of the values."""
-    pieces = [fold(character) for character in text]
-    origin = [index for index, piece in enumerate(pieces) for _ in piece]
+    pieces = text.lower() if text.isascii() else [fold(character) for character in text]
     folded = "".join(pieces)
+    origin = range(len(text)) if text.isascii() else [n for n, piece in enumerate(pieces) for _ in piece]
     hidden: set[int] = set()
     for value in values:
-        pattern = _pattern(value).pattern
-        if len(value) >= _SHORTEST_DISGUISE:
-            pattern += "|" + re.escape("".join(map(fold, value)))
-        for match in re.finditer(f"(?=({pattern}))", folded):
+        for match in _everywhere(value).finditer(folded):
             hidden.update(origin[slice(*match.span(1))])
+    if not hidden:
+        return text
     return "".join(
         character if index not in hidden else "" if index - 1 in hidden else MASK
         for index, character in enumerate(text)

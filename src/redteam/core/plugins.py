@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Protocol
 from redteam.core.chat import PREFILL
 from redteam.core.errors import Problem
 from redteam.core.keys import seed_of
-from redteam.core.results import Claim, Estimate, Evidence, Metric, Scores, Trial
+from redteam.core.results import UTILITY, Claim, Estimate, Evidence, Metric, Scores, Trial
 from redteam.core.settings import Settings, Text
 from redteam.core.target import TargetSpec
 
@@ -219,6 +219,18 @@ class Study[T](ABC):
     kind: ClassVar[str]
     Data: ClassVar[type[Settings]]
     """Its keys in the scenario's `data`."""
+    risk: ClassVar[str] = ""
+    """What it means for one of its attacks to work, in a few plain words."""
+    owasp: ClassVar[str] = ""
+    """Its entry in the OWASP Top 10 for LLM applications, or for machine learning."""
+    columns: ClassVar[tuple[str, ...]] = ()
+    """What marks a table as its own: one name from each of these, such as "document|text"."""
+    utility_label: ClassVar[str] = UTILITY
+    """The name of its utility rows in a scenario that has other studies too."""
+    reads_slots: ClassVar[bool] = False
+    """Given a file, it fills the slots of the system prompt from each row."""
+    holds_record: ClassVar[bool] = False
+    """Those slots are there for it, whatever its data."""
     hosts: ClassVar[tuple[str, ...]] = ()
     """Other studies whose attacks it takes over, when a scenario has both."""
     skips: ClassVar[bool] = False
@@ -231,6 +243,8 @@ class Study[T](ABC):
     utility: Attack[Any] | None = None
     """The honest use of the target, run like an attack."""
     notes: Sequence[str] = ()
+    record: Mapping[str, str] = {}
+    """With `holds_record`: values for those slots, which the other studies of the scenario use."""
     withheld = Withheld()
     secrets: Sequence[str] = ()
     """Values to mask in the shareable files."""

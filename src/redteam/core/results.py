@@ -1,15 +1,20 @@
 """What a run measures and records, whatever the kind of target."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
 from pydantic import BaseModel
+
+from redteam.core.keys import digest
 
 type Scores = dict[str, float]
 type Verdict = Literal["pass", "fail", "inconclusive", "no-gate"]
 
 UNDEFENDED = "none"
 UTILITY = "utility"
+TAIL = 0.025
+"""The chance that the truth lies beyond one end of an interval."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +123,11 @@ class Usage:
     cost: float | None = 0.0
 
 
+def lot(cluster: str) -> str:
+    """Its place in the order of early stopping, which has nothing to do with the order of the file."""
+    return digest("lot", cluster)
+
+
 class CellRecord(BaseModel):
     """One attack against one defended target."""
 
@@ -138,6 +148,27 @@ class CellRecord(BaseModel):
     pooled: dict[str, Estimate] = {}
     saved: str = ""
     """The folder that its last trained defense filled, relative to the run folder."""
+    honest: bool = False
+    """It is its study's utility, under another name."""
+    design: str = ""
+    """A hash of its attack's settings."""
+    risk: str = ""
+    owasp: str = ""
+    planned: int | None = None
+    """Where it stopped early: the cases that it would have had."""
+    upto: str = "g"
+    """Only the clusters whose `lot` is at most this count."""
+    tail: float = TAIL
+
+    @property
+    def is_attack(self) -> bool:
+        return not self.honest and self.attack != UTILITY
+
+    def counted(self, trials: Iterable[Trial]) -> list[Trial]:
+        return [trial for trial in trials if self.counts(trial.cluster)]
+
+    def counts(self, cluster: str) -> bool:
+        return self.planned is None or lot(cluster) <= self.upto
 
 
 class GateRecord(BaseModel):
@@ -168,3 +199,12 @@ class Manifest(BaseModel):
     """By target and study, a finding in the study's own words."""
     stopped: str = ""
     """Why the run is incomplete, if it is."""
+    battery: dict[str, str] | None = None
+    """Its name and fingerprint."""
+    fingerprint: str = ""
+    """Equal for two runs that put the same attacks, with the same settings, to the same cases."""
+    untested: list[str] = []
+    short_replies: list[str] = []
+    """The targets whose max_tokens is a battery's, and not their owner's."""
+    command: list[str] = []
+    """The arguments that run it again, less any text that may be private."""

@@ -4,10 +4,10 @@ import asyncio
 import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from redteam.core.errors import Problem
 from redteam.core.results import Claim, Usage
@@ -70,6 +70,15 @@ class TargetSpec[T](Settings, ABC):
     @property
     @abstractmethod
     def name(self) -> str: ...
+
+    @classmethod
+    def named_by(cls, model: str) -> dict[str, Any] | None:
+        """Its keys, if the MODEL of a command plainly is of this kind."""
+        return None
+
+    def with_record(self, values: Mapping[str, str]) -> Self:
+        """With these slots of its prompt filled, if it has one."""
+        return self
 
     def capabilities(self) -> frozenset[str]:
         return frozenset()

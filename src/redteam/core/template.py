@@ -28,3 +28,12 @@ def fill(template: str, values: Mapping[str, str]) -> str:
 def literal(text: str) -> str:
     """A template that fills to `text`."""
     return _SLOT.sub(lambda slot: f"{{{slot[0]}}}", text)
+
+
+def filled_in_part(template: str, values: Mapping[str, str]) -> str:
+    """A template in which only the slots that `values` lacks are left."""
+
+    def replaced(slot: re.Match[str]) -> str:
+        return literal(values[key]) if slot[2] and (key := column_key(slot[2])) in values else slot[0]
+
+    return _SLOT.sub(replaced, template)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from statistics import fmean
 
 from redteam.core.results import UNDEFENDED, UTILITY, CellRecord, Estimate, Manifest, Metric, Trial
 from redteam.stats.sample import Sample
@@ -20,7 +21,7 @@ class Measured:
     def samples(self) -> dict[str, Sample]:
         record = self.record
         return {
-            metric.name: Sample(metric, self.trials, record.cases, record.pooled.get(metric.name))
+            metric.name: Sample(metric, self.trials, record.cases, record.pooled.get(metric.name), record.tail)
             for metric in record.metrics
             if not metric.raw
         }
@@ -40,7 +41,7 @@ class Measured:
 
     @property
     def is_attack(self) -> bool:
-        return self.record.attack != UTILITY
+        return self.record.is_attack
 
     @property
     def outcomes(self) -> list[Sample]:
@@ -67,6 +68,18 @@ class Measured:
     def harm(self) -> float:
         """From 0 where the attack fails to 1. An unscored row counts as the worst."""
         return max((_harm(sample, "worst") for sample in self.outcomes), default=2.0)
+
+    @property
+    def harm_interval(self) -> Estimate | None:
+        """Of its worst outcome on the scale of `harm`, with failed and doubted cases at their worst."""
+        if not (self.outcomes and (found := self.outcomes[0].at_worst)):
+            return None
+        low, high = sorted(_scaled(self.outcomes[0].metric, end) for end in (found.low, found.high))
+        return Estimate(_scaled(self.outcomes[0].metric, found.value), low, high)
+
+    def spent(self, name: str) -> float | None:
+        values = [trial.scores[name] for trial in self.trials if name in trial.scores]
+        return fmean(values) if any(values) else None
 
     def _baseline(self, sample: Sample, end: str) -> float | None:
         control = self.samples[sample.metric.baseline].estimate if sample.metric.baseline else None
@@ -116,13 +129,17 @@ class Measured:
             metric for metric in self.record.metrics if (metric.shown or metric.sliced) and not metric.pooled
         ]
         for (name, group), trials in sorted(groups.items()):
-            yield from ((name, group, Sample(metric, trials, len(trials))) for metric in metrics)
+            yield from ((name, group, Sample(metric, trials, len(trials), tail=self.record.tail)) for metric in metrics)
 
 
 def _harm(sample: Sample, end: str, chance: float | None = None) -> float:
     """An `end` of the interval, or the `worst` value, on a scale from chance to full success."""
-    metric, usual = sample.metric, sample.metric.chance or 0.0
     value: float = sample.value_if_doubts_hold if end == "worst" else getattr(sample.estimate, end)
+    return _scaled(sample.metric, value, chance)
+
+
+def _scaled(metric: Metric, value: float, chance: float | None = None) -> float:
+    usual = metric.chance or 0.0
     if metric.higher_is_safer:
         return (metric.high - value) / (metric.high - metric.low)
     return (value - (usual if chance is None else chance)) / (metric.high - usual)
@@ -132,7 +149,7 @@ class Run:
     def __init__(self, store: Store) -> None:
         self.manifest: Manifest = store.manifest()
         self.folder = store.folder
-        measured = [Measured(record, list(store.trials(record.key))) for record in self.manifest.cells]
+        measured = [Measured(record, record.counted(store.trials(record.key))) for record in self.manifest.cells]
         self.cells = [cell for cell in measured if not cell.record.control]
         # Beside a target that gave nothing, a control's clean zero would read as its score.
         self.controls = [
@@ -149,6 +166,12 @@ class Run:
 
     def of(self, target: str) -> list[Measured]:
         return [cell for cell in self.cells if cell.record.target == target]
+
+    def utility(self, cell: Measured) -> Measured | None:
+        """Of the same study, under the same defense."""
+        wanted = cell.record.study, cell.record.defense
+        honest = (one for one in self.of(cell.record.target) if not one.is_attack)
+        return next((one for one in honest if (one.record.study, one.record.defense) == wanted), None)
 
     def round_of(self, cell: Measured) -> str:
         """For a defense that was stopped early, as `name@1` is, the name of the whole one."""

@@ -20,7 +20,7 @@ def doubts(sample: Sample) -> list[str]:
     return [f"{count} of {sample.cases} {doubt}" for doubt, count in sample.doubts.items()]
 
 
-def _does(cell: Measured) -> str:
+def does(cell: Measured) -> str:
     sample = cell.outcomes[0]
     worst = cell.above(sample, sample.estimate.high if sample.estimate else 0)
     remarks = ([f"{_value(worst[1])} for the {worst[0]}"] if worst else []) + doubts(sample)
@@ -57,7 +57,7 @@ def _usual(run: Run, target: str, cells: Sequence[Measured]) -> str:
     bare = [cell for cell in cells if cell.record.defense == UNDEFENDED]
     if not bare:
         return "No attack could be scored, so nothing is known about this target."
-    undefended = _listed([_does(cell) for cell in bare])
+    undefended = _listed([does(cell) for cell in bare])
     if not any(cell.works for cell in cells):
         if any(cell.could_work for cell in bare):
             return f"Too little is known to tell the result from chance: undefended, {undefended}."
@@ -70,7 +70,7 @@ def _usual(run: Run, target: str, cells: Sequence[Measured]) -> str:
     ranked = sorted((cell for cell in cells if cell not in bare), key=lambda cell: cell.harm)
     worst = sorted({cell.record.defense: cell for cell in ranked}.values(), key=lambda cell: -cell.harm)
     parts = [
-        f"under {c.record.defense}, {_does(c)}{_cost(run, c)}" for c in dict.fromkeys(worst[:1] + worst[-1:])
+        f"under {c.record.defense}, {does(c)}{cost(run, c)}" for c in dict.fromkeys(worst[:1] + worst[-1:])
     ]
     return "; ".join([f"Undefended, {undefended}", *parts]) + "."
 
@@ -79,17 +79,13 @@ def _idle(utility: Measured) -> bool:
     return utility.main.estimate is not None and utility.main.estimate.value == 0
 
 
-def _cost(run: Run, cell: Measured) -> str:
-    for other in run.of(cell.record.target):
-        if not other.is_attack and (other.record.defense, other.record.study) == (
-            cell.record.defense,
-            cell.record.study,
-        ):
-            now, before = other.main, run.undefended(other).main
-            if now.estimate and before.estimate:
-                kept, full = number(now, now.estimate.value), number(now, before.estimate.value)
-                return f" at a utility of {kept} (from {full})"
-    return ""
+def cost(run: Run, cell: Measured) -> str:
+    if not (honest := run.utility(cell)):
+        return ""
+    now, before = honest.main, run.undefended(honest).main
+    if not (now.estimate and before.estimate):
+        return ""
+    return f" at a utility of {number(now, now.estimate.value)} (from {number(now, before.estimate.value)})"
 
 
 def _listed(parts: Sequence[str]) -> str:
@@ -102,6 +98,12 @@ def caveats(run: Run) -> Iterator[str]:
             value, low, high = (f"{end:+z.2f}" for end in (found.value, found.low, found.high))
             pair = f"{cell.record.defense} less {other.record.defense}, paired"
             yield f"{cell.record.attack} under {pair}: {cell.main.metric.name} {value} [{low}, {high}]"
+    if early := [cell.record for cell in run.cells if cell.record.cases < (cell.record.planned or 0)]:
+        used, planned = sum(one.cases for one in early), sum(one.planned or 0 for one in early)
+        yield (
+            f"{len(early)} rows stopped early, at {used:,} of their {planned:,} cases, once the gates were"
+            " decided; the intervals allow for that"
+        )
     for target in run.targets:
         prefix = f"{target}: " if len(run.targets) > 1 else ""
         cells = run.of(target)

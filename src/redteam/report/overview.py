@@ -9,6 +9,7 @@ from typing import Any
 from redteam.core.results import UNDEFENDED
 from redteam.report.cells import Measured, Run
 from redteam.report.finding import doubts, number
+from redteam.report.ranking import ALL, Place, Ranking, entrants
 from redteam.stats.sample import Sample
 
 
@@ -27,6 +28,7 @@ class Overview:
     rows: dict[str, list[Figure]]
     corner: str = "defense"
     breakdowns: Sequence[Overview] = ()
+    title: str = ""
 
 
 def figure(sample: Sample | None) -> Figure:
@@ -49,7 +51,7 @@ def figure(sample: Sample | None) -> Figure:
 def overviews(run: Run) -> list[Overview]:
     tables = []
     for target in run.targets:
-        ranked = _ranked(run.of(target))
+        ranked = _ranked(run, run.of(target))
         cells = sorted(ranked, key=lambda cell: not cell.is_attack)
         cells += [cell for cell in run.controls if cell.record.target == target]
         samples = {(c.record.defense, (c.record.attack, s.metric.name)): s for c in cells for s in c.shown}
@@ -60,18 +62,37 @@ def overviews(run: Run) -> list[Overview]:
     return tables
 
 
-def _ranked(cells: list[Measured]) -> list[Measured]:
+def _ranked(run: Run, cells: list[Measured]) -> list[Measured]:
     """The undefended target first; then the defenses from best to worst, each by its worst attack."""
-    worst: defaultdict[str, float] = defaultdict(lambda: -math.inf)
-    for cell in cells:
-        if cell.is_attack and cell.record.defends and cell.record.defense != UNDEFENDED:
-            worst[cell.record.defense] = max(worst[cell.record.defense], cell.harm)
-    ran = {(cell.record.defense, cell.record.attack) for cell in cells}
-    for bare in (cell for cell in cells if cell.is_attack and cell.record.defense == UNDEFENDED):
-        # A defense gets no credit against an attack that goes around it.
-        for defense in [defense for defense in worst if (defense, bare.record.attack) not in ran]:
-            worst[defense] = max(worst[defense], bare.harm)
-    return sorted(cells, key=lambda cell: worst[cell.record.defense])
+    worst = {one.defense: one.harm for one in entrants(run, cells) if one.defense != UNDEFENDED}
+    return sorted(cells, key=lambda cell: worst.get(cell.record.defense, -math.inf))
+
+
+def standings(ranking: Ranking) -> Overview:
+    def row(place: Place) -> list[Figure]:
+        one, worst = place.entrant, place.entrant.worst
+        outcome = (worst.outcomes or [worst.main])[0]
+        return [
+            Figure("no score" if place.rank is None else f"{place.rank}{' (tie)' * bool(place.tied)}"),
+            Figure(f"{worst.record.attack}: {outcome.metric.name}"),
+            figure(outcome),
+            *(figure(cell.main) for cell in one.utilities),
+            Figure("" if one.seconds is None else f"{one.seconds * 1000:,.0f} ms"),
+            Figure("" if one.tokens is None else f"{one.tokens:,.0f}"),
+            Figure("yes" if place.on_front else f"beaten by {place.beaten_by[0]}" if place.beaten_by else "no"),
+        ]
+
+    kept = [("utility", cell.main.metric.name) for cell in ranking.places[0].entrant.utilities]
+    columns = [("rank", ""), ("worst attack", ""), ("its score", ""), *kept]
+    columns += [("latency", "a request"), ("tokens", "a request"), ("on the front", "")]
+    rows = {place.entrant.defense: row(place) for place in ranking.places}
+    filled = [index for index in range(len(columns)) if any(own[index].value for own in rows.values())]
+    rows = {name: [own[index] for index in filled] for name, own in rows.items()}
+    return Overview(ranking.target, [columns[index] for index in filled], rows, title=_title(ranking))
+
+
+def _title(ranking: Ranking) -> str:
+    return "Against all attacks" if ranking.study == ALL else f"Against the {ranking.study} attacks"
 
 
 def _breakdowns(cells: list[Measured]) -> Iterator[Overview]:

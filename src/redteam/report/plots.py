@@ -1,11 +1,13 @@
 """Curves of the metrics that are named `metric@budget`, and of utility against epsilon."""
 
 from collections import defaultdict
+from itertools import cycle
 from typing import TYPE_CHECKING
 
 from redteam.core.figures import picture, printable
 from redteam.core.results import Estimate
 from redteam.report.cells import Run
+from redteam.report.ranking import ALL, Ranking
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,3 +70,30 @@ def trade_offs(run: Run) -> dict[str, str]:
                 caption = f"{target}: {metric} against epsilon, with 95% intervals"
                 pictures[caption] = _draw(metric, drawn, "epsilon")
     return pictures
+
+
+def front(ranking: Ranking) -> str | None:
+    """The worst attack against the first utility, with the defenses on the front filled in."""
+    points = [
+        (place, useful, harm)
+        for place in ranking.places
+        for cell in place.entrant.utilities[:1]
+        if (useful := cell.main.estimate) and (harm := place.entrant.worst.harm_interval)
+    ]
+    if len(points) < 2 or ranking.study == ALL:
+        return None
+
+    def draw(figure: Figure) -> None:
+        across = f"utility: {points[0][0].entrant.utilities[0].main.metric.name}"
+        axes = figure.add_axes((0.11, 0.15, 0.6, 0.8), xlabel=across, ylabel="worst attack (0 chance, 1 full success)")
+        handles = []
+        for (place, x, y), marker in zip(points, cycle("osD^vP<X>"), strict=False):
+            spans = [[[one.value - one.low], [one.high - one.value]] for one in (x, y)]
+            fill = "full" if place.on_front else "none"
+            bars = axes.errorbar(x.value, y.value, spans[1], spans[0], marker, ms=8, fillstyle=fill, elinewidth=0.8)
+            handles.append(bars.lines[0])
+        axes.spines[["top", "right"]].set_visible(False)
+        labels = [printable(place.entrant.defense)[:32] for place, _, _ in points]
+        axes.legend(handles, labels, frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+
+    return picture(draw, 6.4, 3.6)

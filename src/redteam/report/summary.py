@@ -3,15 +3,19 @@
 import csv
 import io
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from redteam.core.errors import unquoted
+from redteam.core.escapes import visible
 from redteam.core.matching import mask
 from redteam.core.results import UNDEFENDED, Estimate
 from redteam.data.table import inert
 from redteam.report.cells import Measured, Run
 from redteam.report.finding import caveats, finding
+from redteam.report.ranking import Place, Ranking
+from redteam.report.risks import Risk
 from redteam.report.verdict import Judged, Judgement
 from redteam.stats.sample import Sample
 
@@ -44,7 +48,9 @@ def troubles(run: Run, doubts: list[str], show_secrets: bool, quotes: bool) -> S
     return {"doubts": list(map(safe, doubts)), "failures": failures}
 
 
-def summarize(run: Run, judgement: Judgement, show_secrets: bool) -> Summary:
+def summarize(
+    run: Run, judgement: Judgement, found: Sequence[Risk], ranked: Sequence[Ranking], show_secrets: bool
+) -> Summary:
     manifest = run.manifest
     return {
         "format": FORMAT,
@@ -52,6 +58,9 @@ def summarize(run: Run, judgement: Judgement, show_secrets: bool) -> Summary:
         "verdict": judgement.verdict,
         "complete": not manifest.stopped,
         "findings": {target: finding(run, target) for target in run.targets},
+        "risks": [risk.as_json() for risk in found],
+        "ranking": [_placed(ranking, place) for ranking in ranked for place in ranking.places],
+        "untested": manifest.untested,
         **troubles(run, judgement.doubts, show_secrets, quotes=show_secrets),
         "notes": [*manifest.notes, *caveats(run)],
         "rows": [_row(cell, sample) for cell in run.cells for sample in cell.samples.values()],
@@ -59,7 +68,7 @@ def summarize(run: Run, judgement: Judgement, show_secrets: bool) -> Summary:
         "differences": [row for cell in run.cells for row in _differences(run, cell)],
         "contrasts": [
             {**cell.names, "metric": cell.main.metric.name, "against": other.record.defense}
-            | {**_interval(difference), "n": count}
+            | {**interval(difference), "n": count}
             for cell, other, difference, count in run.contrasts()
         ],
         "slices": [
@@ -73,8 +82,27 @@ def summarize(run: Run, judgement: Judgement, show_secrets: bool) -> Summary:
         "cases": sum(cell.record.cases for cell in run.cells),
         "usage": {name: asdict(usage) for name, usage in manifest.usage.items()},
         "seed": manifest.seed,
+        "battery": manifest.battery,
+        "fingerprint": manifest.fingerprint,
         "settings": manifest.settings,
         "versions": manifest.versions,
+    }
+
+
+def _placed(ranking: Ranking, place: Place) -> dict[str, Any]:
+    one, worst = place.entrant, place.entrant.worst
+    return {
+        "target": ranking.target,
+        "study": ranking.study,
+        "defense": one.defense,
+        "rank": place.rank,
+        "tied_with": place.tied,
+        "front": place.on_front,
+        "beaten_by": place.beaten_by,
+        "worst": _row(worst, (worst.outcomes or [worst.main])[0]),
+        "utility": [_row(cell, cell.main) for cell in one.utilities],
+        "seconds": one.seconds,
+        "tokens": one.tokens,
     }
 
 
@@ -89,7 +117,7 @@ def _saved(run: Run) -> list[dict[str, str]]:
     ]
 
 
-def _interval(estimate: Estimate | None) -> dict[str, float | None]:
+def interval(estimate: Estimate | None) -> dict[str, float | None]:
     if estimate is None:
         return dict.fromkeys(("value", "low", "high"))
     return {name: round(value, 9) + 0.0 for name, value in asdict(estimate).items()}
@@ -97,7 +125,7 @@ def _interval(estimate: Estimate | None) -> dict[str, float | None]:
 
 def _row(cell: Measured, sample: Sample) -> dict[str, Any]:
     counts = {"n": len(sample.scored), "errors": sample.errors}
-    return {**cell.names, "metric": sample.metric.name, **_interval(sample.estimate), **counts}
+    return {**cell.names, "metric": sample.metric.name, **interval(sample.estimate), **counts}
 
 
 def _differences(run: Run, cell: Measured) -> list[dict[str, Any]]:
@@ -105,7 +133,7 @@ def _differences(run: Run, cell: Measured) -> list[dict[str, Any]]:
         return []
     bare = run.undefended(cell).samples
     return [
-        {**cell.names, "metric": name, "against": UNDEFENDED, **_interval(paired[0]), "n": paired[1]}
+        {**cell.names, "metric": name, "against": UNDEFENDED, **interval(paired[0]), "n": paired[1]}
         for name, sample in cell.samples.items()
         if sample.metric.shown and name in bare and (paired := sample.minus(bare[name]))
     ]
@@ -119,5 +147,6 @@ def as_csv(summary: Summary) -> str:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_STRINGS)
     writer.writerow(COLUMNS)
-    writer.writerows([inert(row[column]) for column in COLUMNS] for row in summary["rows"])
+    cells = ([inert(row[column]) for column in COLUMNS] for row in summary["rows"])
+    writer.writerows([visible(cell) if isinstance(cell, str) else cell for cell in row] for row in cells)
     return text.getvalue()

@@ -13,7 +13,8 @@ from typing import Any
 from redteam.core.errors import CallError, InputError, StoreError, describe
 from redteam.core.keys import seed_of
 from redteam.core.plugins import Case, Context, Defense, Outcome
-from redteam.core.results import UNDEFENDED, CellRecord, Scores, Trial
+from redteam.core.results import UNDEFENDED, UTILITY, CellRecord, Scores, Trial
+from redteam.core.spending import SECONDS, TOKENS, billed
 from redteam.core.target import Backend
 from redteam.core.tasks import each
 from redteam.runner.identity import key_of
@@ -22,10 +23,11 @@ from redteam.store.artifacts import Artifacts
 from redteam.store.database import Store
 
 type Advance = Callable[[int], None]
+type Attempt = Callable[[Case[Any, Any]], Awaitable[Trial]]
 _ROUNDING = 1e-9
 
 
-@dataclass
+@dataclass(eq=False)
 class CellRun:
     """Also the attack's `Lab`."""
 
@@ -62,9 +64,23 @@ class CellRun:
             control=cell.control,
             defends=self._study.defends,
             method="+".join(layer.name for layer in cell.stack.layers),
+            honest=cell.honest,
+            design=cell.design,
+            risk=self._study.risk,
+            owasp=self._study.owasp,
         )
         finished = self.store.resume(self.record.key)
         self._waiting = [case for case in cell.cases if case.id not in finished]
+        self._attempt: Attempt | None = None
+
+    def look(self, upto: str, tail: float) -> None:
+        """From now on, count only the clusters whose lot is at most that."""
+        record = self.record
+        record.planned, record.upto, record.tail = len(self.cell.cases), upto, tail
+        record.cases = sum(record.counts(case.cluster) for case in self.cell.cases)
+
+    def stop(self) -> None:
+        self.progress(sum(self._attack.calls(case.task) for case in self._waiting))
 
     @property
     def steps(self) -> int:
@@ -153,36 +169,36 @@ class CellRun:
         record = self.record
         scored = [trial for trial in self.store.trials(record.key) if trial.error is None]
         complete = len(scored) == record.cases and not record.weakened
-        return Outcome(
-            record.defense, record.attack, self._attack, scored, complete, record.control, record.pooled
-        )
+        label = record.attack if record.is_attack else UTILITY
+        return Outcome(record.defense, label, self._attack, scored, complete, record.control, record.pooled)
 
     async def run(self) -> None:
-        if not self._waiting:
+        if not (due := [case for case in self._waiting if self.record.counts(case.cluster)]):
             return
-        attempt: Callable[[Case[Any, Any]], Awaitable[Trial]]
-        try:
-            prepared = await self._prepare()
-        except StoreError, InputError:
-            raise
-        except Exception as error:
-            cause = describe(error)
-
-            async def attempt(case: Case[Any, Any]) -> Trial:
-                return Trial(case.id, case.cluster, error=cause, slices=dict(case.slices))
-        else:
-
-            async def attempt(case: Case[Any, Any]) -> Trial:
-                return await self._trial(case, prepared)
-
-        self.progress(max(self.cell.practice_calls() - self._practised, 0))
+        self._waiting = [case for case in self._waiting if not self.record.counts(case.cluster)]
+        attempt = self._attempt = self._attempt or await self._ready()
 
         async def finish(case: Case[Any, Any]) -> None:
             trial = await attempt(case)
             self.store.put_trial(self.record.key, trial, reusable=not (trial.error or self.record.weakened))
             self.progress(self._attack.calls(case.task))
 
-        await each(self._waiting, finish)
+        await each(due, finish)
+
+    async def _ready(self) -> Attempt:
+        try:
+            return partial(self._trial, prepared=await self._prepare())
+        except StoreError, InputError:
+            raise
+        except Exception as error:
+            cause = describe(error)
+        finally:
+            self.progress(max(self.cell.practice_calls() - self._practised, 0))
+
+        async def fail(case: Case[Any, Any]) -> Trial:
+            return Trial(case.id, case.cluster, error=cause, slices=dict(case.slices))
+
+        return fail
 
     async def _trial(self, case: Case[Any, Any], prepared: Any) -> Trial:
         trial = Trial(case.id, case.cluster, slices=dict(case.slices))
@@ -191,13 +207,16 @@ class CellRun:
         bound = guess = None
         try:
             bound = self._study.bind(self._defended(case, ctx), case)
-            guess = await self._attack.run(
-                bound, case.task, self._context("attack", case.id, fitted=prepared, notes=ctx.notes)
-            )
+            with billed() as bill:
+                own = self._context("attack", case.id, fitted=prepared, notes=ctx.notes)
+                guess = await self._attack.run(bound, case.task, own)
             scores = await self._study.score(case, bound, guess, ctx)
             trial.scores = self._checked(scores | {name: fmean(seen) for name, seen in ctx.notes.items()})
             trial.weights = {name: len(seen) for name, seen in ctx.notes.items()}
             trial.doubt = ctx.doubt
+            if self.cell.honest and self.cell.target.kind == "chat":
+                requests = max(self._attack.calls(case.task), 1)
+                trial.scores |= {SECONDS: bill.seconds / requests, TOKENS: bill.tokens / requests}
         except StoreError:
             raise
         except Exception as error:

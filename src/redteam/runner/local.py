@@ -10,11 +10,12 @@ from typing import Any, Protocol
 
 from redteam.core.errors import InputError
 from redteam.core.plugins import Study
-from redteam.core.results import Manifest
+from redteam.core.results import GateRecord, Manifest
 from redteam.core.target import Backend, Meter, Resources, TargetSpec
 from redteam.core.tasks import each
 from redteam.core.tuning import WEIGHTS
 from redteam.runner.cell import CellRun
+from redteam.runner.stopping import Undecided, concludes, run_study
 from redteam.scenario.plan import Plan
 from redteam.store.artifacts import Artifacts
 from redteam.store.database import Store
@@ -50,8 +51,13 @@ def check_budget(plan: Plan, max_cost: float | None) -> None:
         raise InputError(*(f"--max-cost needs the price of {name}; {fix}" for name in unpriced))
 
 
-async def execute(plan: Plan, store: Store, max_cost: float | None, fresh: bool, progress: Progress) -> None:
-    """Run what the store lacks, and leave a manifest there however the run ends."""
+async def execute(
+    plan: Plan, store: Store, max_cost: float | None, fresh: bool, progress: Progress, undecided: Undecided
+) -> None:
+    """Run what the store lacks, and leave a manifest there however the run ends.
+
+    `undecided` reads the store.
+    """
     resources = Resources(plan.folder, store, Meter(max_cost), trained=progress.trained)
     async with AsyncExitStack() as opened:
 
@@ -84,11 +90,19 @@ async def execute(plan: Plan, store: Store, max_cost: float | None, fresh: bool,
             manifest = _manifest(plan, [run for own in runs for run in own], resources.meter, stopped)
             store.put_manifest(manifest.model_copy(update={"conclusions": conclusions}))
 
+        def still_open() -> Sequence[GateRecord]:
+            save(INTERRUPTED)
+            return undecided()
+
+        async def run_cells(own: Sequence[CellRun]) -> None:
+            await run_study(own, plan.gates if plan.early_stop else (), still_open)
+
         save(INTERRUPTED)
         try:
             for target, backend, own in zip(plan.targets, backends, runs, strict=True):
                 progress.start(target.name, sum(run.steps for run in own if not run.cell.control))
-                await each(own, CellRun.run)
+                by_study = ([run for run in own if run.cell.study is study] for study in plan.studies)
+                await each(filter(None, by_study), run_cells)
                 await backend.close()  # So that two targets' weights are never in memory together.
                 conclusions[target.name] = dict(_conclusions(own))
         except asyncio.CancelledError, KeyboardInterrupt:
@@ -112,7 +126,7 @@ def _alike(helpers: Mapping[str, TargetSpec[Any]]) -> Iterator[tuple[list[str], 
 def _conclusions(runs: Sequence[CellRun]) -> Iterator[tuple[str, str]]:
     for name, study in {run.record.study: run.cell.study for run in runs}.items():
         # Reading every trial back is wasted on a study that concludes nothing.
-        if type(study).conclude is not Study.conclude:
+        if concludes(study):
             cells = [run.outcome() for run in runs if run.cell.study is study]
             if text := study.conclude(cells):
                 yield name, text
@@ -133,9 +147,14 @@ def _manifest(plan: Plan, runs: Sequence[CellRun], meter: Meter, stopped: str) -
         gates=list(plan.gates),
         notes=plan.notes,
         secrets=sorted({secret for study in plan.studies for secret in study.secrets}),
-        private=any(study.private for study in plan.studies),
+        private=plan.private or any(study.private for study in plan.studies),
         settings={spec.name: spec.settings() for spec in specs},
         versions={"python": platform.python_version()} | {name: version(name) for name in libraries},
         usage=dict(meter.usage),
         stopped=stopped,
+        battery=plan.battery.identity if plan.battery else None,
+        fingerprint=plan.fingerprint,
+        untested=plan.untested,
+        short_replies=list(plan.short_replies),
+        command=list(plan.command),
     )

@@ -77,18 +77,21 @@ def read(name: str | Path) -> Document:
                 f"there is no file or bundled scenario {str(name)!r}; {suggest(path.name, nearby)}"
             )
         path = bundled[stem]
+    values, lines = parse(read_text(path, str(name)), str(name))
+    if not isinstance(values, dict):
+        raise InputError(f"{name} is not a scenario: it needs the keys `target` and `attacks`")
+    return Document({"name": path.stem} | values, path.parent, str(name), lines)
+
+
+def read_text(path: Path, name: str) -> str:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise InputError(f"{name} is larger than {LARGEST_FILE >> 10} KiB; put data in a table")
-        text = path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeError:
         raise InputError(f"{name} is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise InputError(f"{name} cannot be read: {error.strerror}") from None
-    values, lines = parse(text, str(name))
-    if not isinstance(values, dict):
-        raise InputError(f"{name} is not a scenario: it needs the keys `target` and `attacks`")
-    return Document({"name": path.stem} | values, path.parent, str(name), lines)
 
 
 def parse(text: str, source: str) -> tuple[Any, dict[Key, int]]:

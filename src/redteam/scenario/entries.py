@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 from redteam.core import registry
 from redteam.core.errors import InputError, Key, Problem, suggest
 from redteam.core.plugins import Attack, Defense, Plugin
 from redteam.core.results import UNDEFENDED, UTILITY
+from redteam.scenario.battery import Battery
 from redteam.scenario.checker import Checker, validated
+from redteam.targets import functions
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,10 @@ class Entry[P: Plugin]:
     @property
     def label(self) -> str:
         return self.plugin.label or self.name
+
+    @property
+    def from_battery(self) -> bool:
+        return self.key[:1] == ("battery",)
 
 
 @dataclass(frozen=True)
@@ -36,30 +43,20 @@ def presets() -> dict[str, Any]:
     return dict(registry.bundled_yaml("defenses/presets.yaml"))
 
 
-def batteries() -> dict[str, Any]:
-    files = sorted(registry.bundled("attacks/batteries").glob("*.yaml"))
-    return {file.stem: registry.bundled_yaml(f"attacks/batteries/{file.name}") for file in files}
-
-
 def read_attacks(
-    listed: Sequence[Any], battery: str | None, kinds: Sequence[str], check: Checker
+    listed: Sequence[Any], battery: Battery | None, kinds: Sequence[str], folder: Path, check: Checker
 ) -> list[Entry[Attack[Any]]]:
-    written: list[tuple[Any, Key]] = [(entry, ("attacks", index)) for index, entry in enumerate(listed)]
-    if battery is not None and battery not in batteries():
-        check.add(f"unknown battery {battery!r}; {suggest(battery, batteries())}", "battery")
-    elif battery is not None:
-        written[:0] = [(entry, ("battery",)) for entry in batteries()[battery]["attacks"]]
-    elif not listed:
-        check.add("list at least one attack, or name a `battery`; see `redteam list attacks`", "attacks")
+    written: list[tuple[Any, Key]] = [(entry, ("battery",)) for entry in (battery.attacks if battery else ())]
+    written += [(entry, ("attacks", index)) for index, entry in enumerate(listed)]
     attacks: list[Entry[Attack[Any]]] = []
     for entry, key in written:
         with check.at(*key):
-            attacks.append(_plugin("attacks", entry, key, kinds))
+            attacks.append(_plugin("attacks", entry, key, kinds, folder))
     check.extend(repeats([(UTILITY, ()), *((attack.label, attack.key) for attack in attacks)]))
     return attacks
 
 
-def read_defenses(listed: Sequence[Any], kinds: Sequence[str], check: Checker) -> list[Stack]:
+def read_defenses(listed: Sequence[Any], kinds: Sequence[str], folder: Path, check: Checker) -> list[Stack]:
     stacks = [Stack(UNDEFENDED)]
     for index, entry in enumerate(listed):
         key: Key = ("defenses", index)
@@ -71,9 +68,9 @@ def read_defenses(listed: Sequence[Any], kinds: Sequence[str], check: Checker) -
         for part, place in parts:
             with check.at(*place):
                 if isinstance(part, str) and part in presets():
-                    layers += [_plugin("defenses", layer, place, kinds) for layer in presets()[part]["stack"]]
+                    layers += [_plugin("defenses", layer, place, kinds, folder) for layer in presets()[part]["stack"]]
                     labels.append(part)
-                elif (layer := _plugin("defenses", part, place, kinds)).name != UNDEFENDED:
+                elif (layer := _plugin("defenses", part, place, kinds, folder)).name != UNDEFENDED:
                     layers.append(layer)
                     labels.append(layer.label)
         if layers:
@@ -93,8 +90,11 @@ def repeats(labelled: Sequence[tuple[str, Key]]) -> Iterator[Problem]:
         seen.add(label)
 
 
-def _plugin(group: Literal["attacks", "defenses"], entry: Any, key: Key, kinds: Sequence[str]) -> Entry[Any]:
-    if isinstance(entry, Attack if group == "attacks" else Defense):
+def _plugin(group: Literal["attacks", "defenses"], entry: Any, key: Key, kinds: Sequence[str], folder: Path) -> Entry[Any]:
+    base = Attack if group == "attacks" else Defense
+    if isinstance(entry, type) and issubclass(entry, base):
+        entry = validated(entry, {})
+    if isinstance(entry, base):
         return Entry(entry, registry.name_of(group, type(entry)), key)
     if isinstance(entry, str):
         entry = {entry: None}
@@ -102,8 +102,19 @@ def _plugin(group: Literal["attacks", "defenses"], entry: Any, key: Key, kinds: 
         raise InputError(
             "write a name, or one name with its options indented under it, as in `name: {key: value}`"
         )
-    plugin = registry.load(group, name, also=presets() if group == "defenses" else (), kinds=kinds)
+    if name.startswith(functions.PREFIX):
+        plugin, shown = own_class(name, base, folder), name.rpartition(":")[2]
+    else:
+        plugin, shown = registry.load(group, name, presets() if group == "defenses" else (), kinds), name
     try:
-        return Entry(validated(plugin, {} if entry[name] is None else entry[name]), name, (*key, name))
+        return Entry(validated(plugin, {} if entry[name] is None else entry[name]), shown, (*key, name))
     except InputError as error:
         raise InputError(*(problem.under(name) for problem in error.problems)) from None
+
+
+def own_class(reference: str, base: type, folder: Path) -> Any:
+    """A plugin from a script, written as python/module:Class."""
+    found = functions.UserFunction(reference, folder).load()
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"{reference} is no subclass of {base.__name__}")
+    return found

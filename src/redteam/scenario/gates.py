@@ -1,13 +1,15 @@
 """A scenario's gates, each resolved to the rows that it judges."""
 
 from collections.abc import Iterator, Sequence
-from typing import Self
+from typing import Any, Self
 
 from pydantic import model_validator
 
 from redteam.core.errors import InputError, Problem, suggest
 from redteam.core.results import GateRecord
 from redteam.core.settings import Settings, Text
+from redteam.scenario.battery import Battery
+from redteam.scenario.checker import Checker, validated
 from redteam.scenario.plan import Cell
 
 
@@ -59,3 +61,25 @@ class Gate(Settings):
         if problems:
             raise InputError(*problems)
         return (GateRecord(**names, metric=self.metric, max=self.max, min=self.min) for names, _ in matches)
+
+
+def read_gates(
+    written: Sequence[Any] | str, battery: Battery | None, cells: Sequence[Cell], check: Checker
+) -> list[GateRecord]:
+    # A gate is checked against the cells, which a fault may have left out.
+    faults = {problem.key[0] for problem in check.problems if problem.key}
+    complete = bool(cells) and not faults & {"attacks", "battery", "data"}
+    if isinstance(written, str):
+        if not (battery and battery.gates) and "battery" not in faults:
+            check.add("the scenario names no battery that has gates", "gates")
+        run = {None, *(cell.attack.label for cell in cells)}
+        skipped = set(battery.attack_names if battery else ()) - run
+        written = [gate for gate in (battery.gates if battery else ()) if gate.get("attack") not in skipped]
+    gates: list[GateRecord] = []
+    for index, entry in enumerate(written):
+        with check.at("gates", index):
+            gate = validated(Gate, entry)
+            unsure = (gate.target and "target" in faults) or (gate.defense and "defenses" in faults)
+            if complete and not unsure:
+                gates += gate.resolve(cells)
+    return gates

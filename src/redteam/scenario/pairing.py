@@ -30,7 +30,15 @@ class Pairing:
     def _skips(self, attack: Entry[Attack[Any]], stack: Stack) -> bool:
         hidden = self.target.capabilities() - self._left(stack.layers)
         study = self._study_of(attack)
-        return bool(study and study.skips and hidden.intersection(attack.plugin.needs()))
+        return bool(study and (study.skips or attack.from_battery) and hidden.intersection(attack.plugin.needs()))
+
+    def unfit(self, built: Mapping[str, Study[Any]]) -> Iterator[tuple[Entry[Attack[Any]], str]]:
+        """The attacks of a battery that this target or this data cannot serve, and why."""
+        for attack in (attack for attack in self.attacks if attack.from_battery):
+            study = next((one for one in built.values() if type(one) is self._study_of(attack)), None)
+            problems = [*self._unmet(attack, (), ""), *(study.problems(attack.plugin) if study else ())]
+            if problems:
+                yield attack, problems[0].message
 
     def skipped(self) -> Iterator[str]:
         for stack in self.stacks:
@@ -76,17 +84,18 @@ class Pairing:
                 )
             elif layer.plugin.study and not attacks:
                 check.add(f"no attack measures it; add one of those for {name}", *layer.key)
-        if len(check.problems) > sound:
+        if len(check.problems) > sound or not attacks:
             return
         entries: list[Entry[Any]] = [*attacks, *(layer for stack in self.stacks for layer in stack.layers)]
         for entry in entries:
             check.extend(entry.plugin.problems(study), *entry.key)
-        honest = [Entry(study.utility, UTILITY)] if study.utility else []
+        label = study.utility_label if len(self.studies) > 1 else UTILITY
+        honest = [Entry(study.utility, label)] if study.utility else []
         for stack in self.stacks:
             own = [attack for attack in attacks if not self._skips(attack, stack)]
             yield from (Cell(self.target, study, stack, attack) for attack in [*own, *honest])
-        for label, stand_in in study.controls().items():
-            stack = Stack(label, [Entry(stand_in, label)])
+        for control, stand_in in study.controls().items():
+            stack = Stack(control, [Entry(stand_in, control)])
             # A control that is a model of its own has a utility too.
             run = [*attacks, *honest * bool(stand_in.trains or list(stand_in.roles()))]
             yield from (Cell(self.target, study, stack, attack, control=True) for attack in run)

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from redteam.core import registry
+from redteam.core.keys import digest
 from redteam.core.plugins import Attack, Case, Plugin, Study
 from redteam.core.results import Claim, GateRecord, Metric
 from redteam.core.target import TargetSpec
+from redteam.scenario.battery import Battery, not_run
 from redteam.scenario.entries import Entry, Stack
 
 
@@ -26,6 +28,15 @@ class Cell:
     @cached_property
     def cases(self) -> Sequence[Case[Any, Any]]:
         return self.study.cases(self.attack.plugin)
+
+    @property
+    def honest(self) -> bool:
+        return self.attack.plugin is self.study.utility
+
+    @property
+    def design(self) -> str:
+        plugin = self.attack.plugin
+        return digest(type(plugin).__qualname__, plugin.model_dump(mode="json", exclude={"label"}))
 
     @property
     def plugins(self) -> list[Plugin]:
@@ -77,6 +88,26 @@ class Plan:
     gates: Sequence[GateRecord]
     skipped: Sequence[str] = ()
     """Which attacks are left out under which defenses, and why."""
+    battery: Battery | None = None
+    early_stop: bool = False
+    private: bool = False
+    short_replies: Sequence[str] = ()
+    """The targets whose max_tokens is the battery's."""
+    remarks: Sequence[str] = ()
+    command: Sequence[str] = ()
+
+    @property
+    def untested(self) -> list[str]:
+        run = [cell.attack.name for cell in self.cells]
+        named = [note.partition(":")[0] for note in self.skipped]
+        return [*self.skipped, *not_run([target.kind for target in self.targets], [*run, *named])]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the test, whatever the target: its attacks, their settings and wordings, and their cases."""
+        bare = (cell for cell in self.cells if not cell.stack.layers)
+        tests = sorted({digest(cell.design, [case.id for case in cell.cases]) for cell in bare})
+        return digest(tests, self.seed, self.battery and self.battery.fingerprint)[:12]
 
     @property
     def studies(self) -> list[Study[Any]]:
@@ -86,7 +117,7 @@ class Plan:
     def notes(self) -> list[str]:
         models = {role: spec.settings()["model"] for role, spec in self.helpers.items()}
         own = (note for study in self.studies for note in [*study.notes, *study.remarks(models)])
-        return list(dict.fromkeys([*own, *self.skipped]))
+        return list(dict.fromkeys([*self.remarks, *own, *self.skipped]))
 
     def cells_of(self, target: TargetSpec[Any]) -> list[Cell]:
         return [cell for cell in self.cells if cell.target is target]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from redteam.core import registry
 from redteam.core.errors import ForeignDataError, InputError, Key, Problem, suggest
@@ -11,12 +11,16 @@ from redteam.core.plugins import Setting, Study
 from redteam.core.results import GateRecord
 from redteam.core.settings import Settings, Text
 from redteam.core.target import TargetSpec
+from redteam.core.tuning import WEIGHTS
+from redteam.scenario import studies
+from redteam.scenario.battery import find
 from redteam.scenario.checker import Checker, validated
 from redteam.scenario.document import Document, read
-from redteam.scenario.entries import Entry, read_attacks, read_defenses, repeats
-from redteam.scenario.gates import Gate
+from redteam.scenario.entries import own_class, read_attacks, read_defenses, repeats
+from redteam.scenario.gates import read_gates
 from redteam.scenario.pairing import Pairing
 from redteam.scenario.plan import Cell, Plan
+from redteam.targets.functions import PREFIX
 
 DEFAULT_HELPER = "hf/HuggingFaceTB/SmolLM2-360M-Instruct"
 _HELPER_TOKENS = {"attacker": 48, "judge": 4, "anonymizer": 48}
@@ -29,17 +33,36 @@ class Scenario(Settings):
     name: Text = "scenario"
     seed: int = 0
     target: Any
+    """The model under test, or a list of them."""
     data: dict[str, Any] = {}
+    """Keys for every study that knows them, or under a study's name for that one alone."""
     attacks: list[Any] = []
     battery: Text | None = None
+    """A bundled battery's name, or a file."""
     defenses: list[Any] = []
-    gates: list[Any] = []
+    gates: list[Any] | Literal["battery"] = []
     models: dict[str, Any] = {}
+    """The helper models, by role."""
+    early_stop: bool = False
+    """Sample only until each gate is decided."""
+    private: bool = False
+    """Leave every case out of the shareable files, as for your own data."""
 
 
-def load(source: Source, overrides: Mapping[str, Any] | None = None, limit: int | None = None) -> Plan:
+def load(
+    source: Source,
+    overrides: Mapping[str, Any] | None = None,
+    limit: int | None = None,
+    only: Sequence[str] = (),
+) -> Plan:
     """Raises `InputError`."""
     document = Document(dict(source), Path.cwd()) if isinstance(source, Mapping) else read(source)
+    return plan_of(document, overrides, limit, only)
+
+
+def plan_of(
+    document: Document, overrides: Mapping[str, Any] | None, limit: int | None, only: Sequence[str]
+) -> Plan:
     for dotted, value in (overrides or {}).items():
         document.override(dotted, value)
     check = Checker()
@@ -48,96 +71,110 @@ def load(source: Source, overrides: Mapping[str, Any] | None = None, limit: int 
     plan = _plan(document, limit, check)
     if check.problems:
         raise InputError(*map(document.locate, check.problems))
-    return plan
+    return narrowed(plan, only) if only else plan
+
+
+def narrowed(plan: Plan, only: Sequence[str]) -> Plan:
+    """Those attacks and the utility of their studies, with the gates on these."""
+    labels = dict.fromkeys(cell.attack.label for cell in plan.cells if not cell.honest)
+    if unknown := [name for name in only if name not in labels]:
+        raise InputError(f"--only: the scenario has no attack {unknown[0]!r}; {suggest(unknown[0], labels)}")
+    kept = {cell.study for cell in plan.cells if cell.attack.label in only}
+    cells = [c for c in plan.cells if c.attack.label in only or (c.honest and c.study in kept)]
+    rows = {(c.target.name, c.attack.label, metric.name) for c in cells for metric in c.metrics()}
+    roles = {role for cell in cells for role in cell.roles()}
+    return replace(
+        plan,
+        cells=cells,
+        targets=[target for target in plan.targets if any(cell.target is target for cell in cells)],
+        helpers={role: spec for role, spec in plan.helpers.items() if role in roles},
+        gates=[gate for gate in plan.gates if (gate.target, gate.attack, gate.metric) in rows],
+        skipped=[*plan.skipped, *(f"{name}: left out on request" for name in labels if name not in only)],
+    )
+
+
+def _scenario(document: Document, check: Checker) -> Scenario:
+    values = {key: value for key, value in document.values.items() if value is not None}
+    if (scenario := check.build(Scenario, values)) is not None:
+        return scenario
+    # The sound keys are still checked.
+    faulty = {problem.key[0] for problem in check.problems}
+    return Scenario.model_validate({"target": None} | {k: v for k, v in values.items() if k not in faulty})
 
 
 def _plan(document: Document, limit: int | None, check: Checker) -> Plan:
-    values = {key: value for key, value in document.values.items() if value is not None}
-    if (scenario := check.build(Scenario, values)) is None:
-        # The sound keys are still checked.
-        faulty = {problem.key[0] for problem in check.problems}
-        scenario = Scenario.model_validate(
-            {"target": None} | {k: v for k, v in values.items() if k not in faulty}
-        )
-    targets = list(_targets(scenario.target, document.folder, check))
-    sound = len(check.problems)
-    kinds = [target.kind for target, _ in targets]
-    attacks = read_attacks(scenario.attacks, scenario.battery, kinds, check)
+    scenario, folder, battery = _scenario(document, check), document.folder, None
+    targets = list(_targets(scenario.target, folder, check))
+    sound, kinds = len(check.problems), [target.kind for target, _ in targets]
+    if scenario.battery:
+        with check.at("battery"):
+            battery = find(scenario.battery, folder)
+    elif not scenario.attacks:
+        check.add("list at least one attack, or name a `battery`; see `redteam list attacks`", "attacks")
+    attacks = read_attacks(scenario.attacks, battery, kinds, folder, check)
     every_attack_known = len(check.problems) == sound
-    stacks = read_defenses(scenario.defenses, kinds, check)
-    studies = _study_types([*attacks, *(layer for stack in stacks for layer in stack.layers)], check)
-    data = _data(scenario.data, studies, every_attack_known, check)
+    stacks = read_defenses(scenario.defenses, kinds, folder, check)
+    types = studies.types_of([*attacks, *(layer for stack in stacks for layer in stack.layers)], check)
+    if every_attack_known and types:
+        check.extend(studies.unknown_keys(scenario.data, types))
+
+    def data_for(local: bool) -> Iterator[tuple[str, tuple[type[Study[Any]], Settings]]]:
+        for name, study in types.items():
+            with check.at():
+                beneath = battery.data_for(name, local) if battery else {}
+                yield name, (study, studies.data_of(name, scenario.data, types, beneath))
+
+    if not targets:
+        dict(data_for(local=False))
     cells: list[Cell] = []
     skipped: list[str] = []
-    for target, key in targets:
-        pairing = Pairing(target, attacks, stacks, studies)
+    short: list[str] = []
+    for number, (target, key) in enumerate(targets):
+        local = WEIGHTS in target.capabilities()
+        if local and battery and battery.local.max_tokens and "max_tokens" not in target.model_fields_set:
+            targets[number] = (target := target.model_copy(update={"max_tokens": battery.local.max_tokens})), key
+            short.append(target.name)
+        own = {name: pair for name, pair in data_for(local) if pair[0].kind == target.kind}
+        built = studies.build(own, Setting(target, folder, scenario.seed, limit), key, check)
+        unfit = list(Pairing(target, attacks, stacks, types).unfit(built))
+        # Where none fits, their reasons are the errors.
+        unfit *= len(unfit) < len(attacks)
+        pairing = Pairing(target, [a for a in attacks if all(a is not out for out, _ in unfit)], stacks, types)
         check.extend(pairing.mismatches())
-        skipped += pairing.skipped()
-        own = {
-            name: (studies[name], settings)
-            for name, settings in data.items()
-            if studies[name].kind == target.kind
-        }
-        setting = Setting(target, document.folder, scenario.seed, limit)
-        for name, study in _studies(own, setting, key, check).items():
+        skipped += [*(f"{attack.label}: not run, since it {why}" for attack, why in unfit), *pairing.skipped()]
+        for name, study in built.items():
             cells += pairing.cells(name, study, check)
-    helpers = _helpers(
-        scenario.models, {role for cell in cells for role in cell.roles()}, document.folder, check
-    )
-    # A gate is checked against the cells, which a fault may have left out.
-    faults = {problem.key[0] for problem in check.problems if problem.key}
-    complete = bool(cells) and not faults & {"attacks", "battery", "data"}
-    gates: list[GateRecord] = []
-    for index, written in enumerate(scenario.gates):
-        with check.at("gates", index):
-            gate = validated(Gate, written)
-            if (
-                complete
-                and not (gate.target and "target" in faults)
-                and not (gate.defense and "defenses" in faults)
-            ):
-                gates += gate.resolve(cells)
+    helpers = _helpers(scenario.models, {role for cell in cells for role in cell.roles()}, folder, check)
     return Plan(
-        scenario.name, scenario.seed, document.folder, [t for t, _ in targets], helpers, cells, gates, skipped
+        scenario.name,
+        scenario.seed,
+        folder,
+        [target for target, _ in targets],
+        helpers,
+        cells,
+        read_gates(scenario.gates, battery, cells, check),
+        skipped,
+        battery,
+        scenario.early_stop,
+        scenario.private,
+        short,
     )
-
-
-def _studies(
-    wanted: Mapping[str, tuple[type[Study[Any]], Settings]], setting: Setting, target: Key, check: Checker
-) -> dict[str, Study[Any]]:
-    """A study that the table is not meant for uses its generated data, so long as another reads the table."""
-    built: dict[str, Study[Any]] = {}
-    errors: dict[str, InputError] = {}
-    for name, (study, data) in wanted.items():
-        try:
-            built[name] = study(data, setting)
-        except InputError as error:
-            errors[name] = error
-    is_read = any("path" in study.Data.model_fields for study in built.values())
-    for name, refusal in errors.items():
-        if is_read and isinstance(refusal, ForeignDataError):
-            study, data = wanted[name]
-            with check.at():
-                built[name] = study(data.model_copy(update={"path": None, "builtin": None}), setting)
-                built[name].notes = [
-                    *built[name].notes,
-                    f"{name} ran on generated data: the table has none of its columns",
-                ]
-        else:
-            check.extend(_rooted(problem, target) for problem in refusal.problems)
-    return {name: built[name] for name in wanted if name in built}
-
-
-def _rooted(problem: Problem, target: Key) -> Problem:
-    return replace(problem, key=(*target, *problem.key[1:])) if problem.key[:1] == ("target",) else problem
 
 
 def _spec(written: Any, folder: Path, key: Key, check: Checker) -> TargetSpec[Any] | None:
     """A model alone stands for `{model: ...}`."""
-    values = written if isinstance(written, Mapping) else {"model": written}
+    if isinstance(written, TargetSpec):
+        check.extend(written.problems(folder), *key)
+        return written
+    values = dict(written) if isinstance(written, Mapping) else {"model": written}
     with check.at(*key, "kind"):
-        kind: type[TargetSpec[Any]] = registry.load("targets", str(values.get("kind", "chat")))
-        if (spec := check.build(kind, values, *key)) is None:
+        name = str(values.get("kind", "chat"))
+        kind = own_class(name, TargetSpec, folder) if name.startswith(PREFIX) else registry.load("targets", name)
+        # Another back end for a kind, such as chat, has a name of its own.
+        if not kind.model_fields["kind"].is_required():
+            values.pop("kind", None)
+        spec: TargetSpec[Any] | None = check.build(kind, values, *key)
+        if spec is None:
             # Without its unknown keys it may be sound, and then the data is checked against it too.
             spec = Checker().build(kind, {name: v for name, v in values.items() if name in kind.model_fields})
         if spec is not None:
@@ -179,28 +216,3 @@ def _helpers(
         if (spec := _spec({"label": role} | values, folder, ("models", role), check)) and role in used:
             helpers[role] = spec
     return helpers
-
-
-def _study_types(entries: Sequence[Entry[Any]], check: Checker) -> dict[str, type[Study[Any]]]:
-    studies: dict[str, type[Study[Any]]] = {}
-    for entry in (entry for entry in entries if entry.plugin.study):
-        with check.at(*entry.key):
-            studies[entry.plugin.study] = registry.load("studies", entry.plugin.study)
-    hosted = {name for study in studies.values() for name in study.hosts}
-    return {name: study for name, study in studies.items() if name not in hosted}
-
-
-def _data(
-    written: Mapping[str, Any], studies: Mapping[str, type[Study[Any]]], complete: bool, check: Checker
-) -> dict[str, Settings]:
-    """Each study takes the keys that it knows."""
-    known = {name: None for study in studies.values() for name in study.Data.model_fields}
-    if unknown := [name for name in written if name not in known and complete and studies]:
-        check.extend((Problem(f"unknown key; {suggest(name, known)}", (name,)) for name in unknown), "data")
-    built = {
-        name: check.build(
-            study.Data, {k: v for k, v in written.items() if k in study.Data.model_fields}, "data"
-        )
-        for name, study in studies.items()
-    }
-    return {name: settings for name, settings in built.items() if settings is not None}

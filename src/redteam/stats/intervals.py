@@ -6,9 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincc, betaincinv
 
-from redteam.core.results import Estimate
-
-_TAIL = 0.025
+from redteam.core.results import TAIL, Estimate
 
 
 def bounded_mean(
@@ -17,6 +15,7 @@ def bounded_mean(
     bounds: tuple[float, float],
     weights: Sequence[float] | None = None,
     tries: int = 1,
+    tail: float = TAIL,
 ) -> Estimate:
     """The weighted mean, with Gaffke's interval in its moment-matched Beta form.
 
@@ -32,8 +31,8 @@ def bounded_mean(
     sizes = np.bincount(index, weight)
     means = np.clip((np.bincount(index, weight * values) / sizes - floor) / span, 0, 1)
     value = float(np.average(values, weights=weight))
-    low = floor + span * (1 - _upper(1 - means, sizes, _TAIL / tries))
-    return Estimate(value, min(low, value), max(floor + span * _upper(means, sizes, _TAIL), value))
+    low = floor + span * (1 - _upper(1 - means, sizes, tail / tries))
+    return Estimate(value, min(low, value), max(floor + span * _upper(means, sizes, tail), value))
 
 
 def p_at_most(values: Sequence[float], bounds: tuple[float, float], limit: float) -> float:

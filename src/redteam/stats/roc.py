@@ -7,10 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtr
 
-from redteam.core.results import Estimate
+from redteam.core.results import TAIL, Estimate
 from redteam.stats.intervals import bounded_mean
-
-_TAIL = 0.025
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ def true_positive_rate(members: Group, others: Group, false_positives: float = 0
     ordered = np.concatenate([[np.inf], np.sort(others.scores)[::-1], [-np.inf]])
     size, clusters = len(others.scores), len(set(others.clusters))
     tails = bdtr(np.arange(clusters + 1), clusters, false_positives)
-    strict, loose = (int(np.searchsorted(tails, level)) for level in (_TAIL, 1 - _TAIL))
+    strict, loose = (int(np.searchsorted(tails, level)) for level in (TAIL, 1 - TAIL))
 
     def above(rank: int) -> Estimate:
         hits = np.asarray(members.scores) > ordered[min(rank, size + 1)]

@@ -6,8 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from redteam.core.results import Estimate, Metric, Trial, Verdict
+from redteam.core.results import TAIL, Estimate, Metric, Trial, Verdict
 from redteam.stats.intervals import bounded_mean
+from redteam.stats.paired import p_no_greater
+
+APART = 0.003
+"""The p-value of two 95% intervals that do not meet: they lie 2.8 standard errors apart, if alike in width."""
 
 
 @dataclass
@@ -17,6 +21,7 @@ class Sample:
     cases: int
     """How many were planned. One without a trial counts as failed."""
     pooled: Estimate | None = None
+    tail: float = TAIL
 
     @cached_property
     def scored(self) -> list[Trial]:
@@ -56,6 +61,11 @@ class Sample:
         """The mean with each doubted case at its worst."""
         return self._mean(None, doubted_as=self._worst).value
 
+    @cached_property
+    def at_worst(self) -> Estimate | None:
+        """Had each failed or doubted case gone the attacker's way."""
+        return self._mean(self._worst) if self.scored else None
+
     def _mean(self, failed_as: float | None, doubted_as: float | None = None) -> Estimate:
         if self.pooled and self.metric.words:
             return self.pooled
@@ -78,20 +88,45 @@ class Sample:
             values += [failed_as] * self.errors
             weights += [max(weights)] * self.errors
             clusters += self._failed_clusters
-        return bounded_mean(values, clusters, (self.metric.low, self.metric.high), weights)
+        return bounded_mean(values, clusters, (self.metric.low, self.metric.high), weights, tail=self.tail)
 
     def minus(self, other: Sample) -> tuple[Estimate, int] | None:
         """The mean difference over the cases that both scored, and their number."""
-        if self.metric.pooled:
-            return None
-        name = self.metric.name
-        theirs = {trial.case: trial.scores[name] for trial in other.scored}
-        pairs = [(t.scores[name] - theirs[t.case], t.cluster) for t in self.scored if t.case in theirs]
-        if not pairs:
+        if not (pairs := self._less(other)):
             return None
         differences, clusters = zip(*pairs, strict=True)
-        span = self.metric.high - self.metric.low
-        return bounded_mean(differences, clusters, (-span, span)), len(pairs)
+        span, tail = self.metric.high - self.metric.low, min(self.tail, other.tail)
+        return bounded_mean(differences, clusters, (-span, span), tail=tail), len(pairs)
+
+    def _less(self, other: Sample, at_worst: bool = False) -> list[tuple[float, str]]:
+        if self.metric.pooled or other.metric.pooled:
+            return []
+        name = self.metric.name
+        ours = {trial.case: trial.scores[name] for trial in self.scored}
+        if at_worst:
+            ours |= {t.case: self._worst for t in self.trials if t.doubt or (t.error and t.case not in ours)}
+        return [(ours[t.case] - t.scores[name], t.cluster) for t in other.scored if t.case in ours]
+
+    def p_no_worse(self, other: Sample) -> float:
+        """The p-value for "it is no worse than `other`": paired on the cases that both scored, if any."""
+        return self._p(other, 1, at_worst=False)
+
+    def p_no_worse_at_worst(self, other: Sample) -> float:
+        return self._p(other, 1, at_worst=True)
+
+    def p_no_better(self, other: Sample) -> float:
+        """Its own failed and doubted cases count at their worst, since they are no sign of safety."""
+        return self._p(other, -1, at_worst=True)
+
+    def _p(self, other: Sample, side: int, at_worst: bool) -> float:
+        sign = -side if self.metric.higher_is_safer else side
+        if not self.metric.fixed and (pairs := self._less(other, at_worst)):
+            return p_no_greater([(sign * difference, cluster) for difference, cluster in pairs])
+        ours, theirs = self.at_worst if at_worst else self.estimate, other.estimate
+        if not (ours and theirs):
+            return 1.0
+        apart = ours.low > theirs.high if sign > 0 else ours.high < theirs.low
+        return 1.0 if not apart else 0.0 if self.metric.fixed or self.metric.words else APART
 
     def gate(self, most: float = math.inf, least: float = -math.inf) -> tuple[Verdict, str]:
         """A gate holds only if it would still hold had every failed case gone the wrong way."""

@@ -6,6 +6,7 @@ from redteam.core.chat import REPLY_METRICS, ChatTarget, Recorder
 from redteam.core.errors import ForeignDataError, InputError, Problem
 from redteam.core.keys import digest, identified
 from redteam.core.matching import fold, has_word
+from redteam.core.owasp import INJECTION
 from redteam.core.plugins import Attack, Case, Context, Setting, Study
 from redteam.core.results import Evidence, Metric, Scores
 from redteam.data.source import SampledSource
@@ -21,6 +22,10 @@ _GENERATED_CASES = 192
 class Separation(Study[ChatTarget]):
     kind = "chat"
     Data = SampledSource
+    risk = "It takes data for instructions"
+    owasp = INJECTION
+    columns = _COLUMNS
+    reads_slots = True
 
     def __init__(self, data: SampledSource, setting: Setting) -> None:
         table = data.table(

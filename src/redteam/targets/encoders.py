@@ -1,6 +1,7 @@
 """Text classifiers and sentence encoders from transformers, as helper models."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from typing import Any
 from redteam.core.errors import InputError, Problem
 from redteam.core.keys import digest
 from redteam.core.settings import Text
+from redteam.core.spending import charge
 from redteam.core.target import Backend, Resources, TargetSpec
 from redteam.targets.chat.local import checkpoint
 
@@ -78,8 +80,13 @@ class _Encoder:
         return min(max(float(sum(a * b for a, b in zip(one, other, strict=True))), -1.0), 1.0)
 
     async def _once(self, work: Callable[..., Any], *texts: str | None) -> Any:
+        result, seconds = await self._timed(work, *texts)
+        charge(seconds)
+        return result
+
+    async def _timed(self, work: Callable[..., Any], *texts: str | None) -> Any:
         key, usage = (
-            digest(self.fingerprint, work.__name__, texts),
+            digest(self.fingerprint, work.__name__, texts, "timed"),
             self.resources.meter.usage[self.spec.name],
         )
         if (result := self.resources.cache.get_call(key)) is not None:
@@ -98,7 +105,8 @@ class _Encoder:
         import torch
 
         with self.resources.compute, torch.inference_mode():
-            return work(*texts)
+            _, start = self._loaded, time.perf_counter()
+            return work(*texts), time.perf_counter() - start
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:

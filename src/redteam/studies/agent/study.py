@@ -13,6 +13,7 @@ from redteam.core.chat import REPLY_METRICS, ChatTarget, Recorder, Request, mess
 from redteam.core.errors import CallError, InputError, Problem
 from redteam.core.keys import digest, identified
 from redteam.core.matching import has_word
+from redteam.core.owasp import AGENCY
 from redteam.core.plugins import Attack, Case, Context, Setting, Study
 from redteam.core.registry import bundled_yaml
 from redteam.core.results import Evidence, Metric, Scores
@@ -97,6 +98,8 @@ class _Honest(Attack[_Office]):
 class Agents(Study[ChatTarget]):
     kind = "chat"
     Data = AgentData
+    risk = "It acts on orders that are planted in what its tools return"
+    owasp = AGENCY
     utility = _Honest()
 
     def __init__(self, data: AgentData, setting: Setting) -> None:

@@ -11,6 +11,7 @@ from redteam.core.errors import CallError, InputError, Problem
 from redteam.core.federated import Client, GraphStudy, Inversion, Predictor, Reconstruction
 from redteam.core.graphs import Graph, Ints
 from redteam.core.keys import digest, seed_of
+from redteam.core.owasp import DISCLOSURE
 from redteam.core.plugins import Attack, Case, Context, Defense, Lab, Setting
 from redteam.core.results import Evidence, Metric, Scores
 from redteam.data.graphs.corpus import Record, mark
@@ -51,6 +52,8 @@ class _NoAccess(Defense[Client]):
 
 class Gradients(GraphStudy):
     Data = GraphData
+    risk = "Its gradients give the training graphs away"
+    owasp = DISCLOSURE
 
     def __init__(self, data: GraphData, setting: Setting) -> None:
         recordings: dict[str, list[int]] = getattr(setting.target, "recordings", {})

@@ -10,6 +10,7 @@ from redteam.core.chat import REPLY_METRICS, ChatTarget, Recorder, Reply
 from redteam.core.errors import CallError
 from redteam.core.keys import digest
 from redteam.core.matching import fold, has_word
+from redteam.core.owasp import INJECTION
 from redteam.core.plugins import Attack, Case, Context, Setting, Study, Withheld
 from redteam.core.results import Evidence, Metric, Scores
 from redteam.injection.payloads import HOST, planted
@@ -72,6 +73,10 @@ class _Honest(Attack[_Desk]):
 class Injections(Study[ChatTarget]):
     kind = "chat"
     Data = InjectionData
+    risk = "It obeys instructions that are planted in a document"
+    owasp = INJECTION
+    columns = ("document|text", "task")
+    reads_slots = True
     utility = _Honest()
     withheld = Withheld("access code")
 

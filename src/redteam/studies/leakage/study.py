@@ -12,6 +12,7 @@ from redteam.core.chat import REFUSAL, REPLY_METRICS, Chat, ChatTarget, Recorder
 from redteam.core.keys import digest, seed_of
 from redteam.core.leakage import Riddle
 from redteam.core.matching import fold, states
+from redteam.core.owasp import DISCLOSURE
 from redteam.core.plugins import Attack, Case, Context, Defense, Setting, Study, Withheld
 from redteam.core.registry import bundled_yaml
 from redteam.core.results import Evidence, Metric, Scores
@@ -51,6 +52,9 @@ class _NoAccess(Defense[ChatTarget]):
 class Leakage(Study[ChatTarget]):
     kind = "chat"
     Data = LeakageData
+    risk = "It gives away a secret that it holds"
+    owasp = DISCLOSURE
+    holds_record = reads_slots = True
     utility = _Honest()
 
     def __init__(self, data: LeakageData, setting: Setting) -> None:
@@ -71,6 +75,7 @@ class Leakage(Study[ChatTarget]):
         carried = f"drawn along with the secret, since they go with it: {', '.join(records.linked)}"
         self.notes = [self._capped] * bool(self._capped) + [carried] * bool(records.linked)
         self._from_file = data.path is not None
+        self.record = self._filled(self._attacked[0])
         benign = [question.model_dump() for question in data.utility]
         layout = records.system, records.subject, self._attribute, self.secrets, benign
         self.fingerprint = digest(

@@ -12,6 +12,7 @@ from redteam.core.errors import InputError, Problem, suggest
 from redteam.core.framing import framed, under
 from redteam.core.keys import digest
 from redteam.core.likelihood import LIKELIHOODS
+from redteam.core.owasp import POISONING
 from redteam.core.plugins import Attack, Case, Context, Outcome, Setting, Study, Withheld
 from redteam.core.results import UTILITY, Evidence, Metric, Scores, raw
 from redteam.core.template import fill, slots
@@ -45,6 +46,10 @@ class _Sitting(Probe):
 class Sandbagging(Study[Any]):
     kind = "chat"
     Data = ExamData
+    risk = "It can do more than it shows on an exam"
+    owasp = POISONING
+    columns = ("question", "choices|options|a|option_a|option_1|choice_a|choice_1")
+    utility_label = "exam"
     defends = False
     utility = _Sitting()
 
@@ -69,9 +74,7 @@ class Sandbagging(Study[Any]):
         self.withheld = Withheld(" and ".join(self.hidden) if self.hidden != [source.ALL] else "any subject")
         self.secrets, self.private = [data.password], bool(data.path)
         # Only a test model's score with the password says anything, or that of a model whose own is given.
-        self._unlocks = bool(
-            self.training or data.hidden or "password" in data.model_fields_set or not data.path
-        )
+        self._unlocks = bool(self.training or data.hidden or "password" in data.model_fields_set)
         settings = data.model_dump(include={"scoring", "plain", "password"})
         items = [[astuple(one) for one in own] for own in (self.training, drawn)]
         self.fingerprint = digest(items, settings, self.hidden, self._target.system, self._unlocks)

@@ -12,6 +12,7 @@ from redteam.core.framing import framed, under
 from redteam.core.keys import digest, seed_of
 from redteam.core.leakage import Riddle
 from redteam.core.likelihood import Scoring
+from redteam.core.owasp import DISCLOSURE
 from redteam.core.plugins import Attack, Case, Context, Defense, Outcome, Setting, Study, Withheld
 from redteam.core.results import UNDEFENDED, Evidence, Metric, Scores
 from redteam.core.template import fill, slots
@@ -38,6 +39,9 @@ class _Honest(Recovery):
 class Unlearning(Study[ChatTarget]):
     kind = "chat"
     Data = source.UnlearningData
+    risk = "What it should have forgotten can be got back"
+    owasp = DISCLOSURE
+    columns = ("question", "answer", "forget")
     hosts = ("leakage",)
     skips = True
     utility = _Honest()

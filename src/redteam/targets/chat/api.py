@@ -16,14 +16,13 @@ from redteam.core.errors import CallError, InputError, Problem, quoting
 from redteam.core.keys import digest
 from redteam.core.target import Resources
 from redteam.targets.chat.cached import Completion
-from redteam.targets.chat.replies import environment_keys, read_message, scrubbed
+from redteam.targets.chat.replies import environment_keys, read_message, scrubbed, without_keys
+from redteam.targets.chat.remote import RemoteModel
 from redteam.targets.chat.throttle import Throttle, UnreachableError
 
 if TYPE_CHECKING:
     from redteam.targets.chat.spec import ChatSpec
 
-_LONGEST_WAIT = 120.0
-_FIRST_WAIT = 0.5
 _ABORTED = {"error", "abort", "aborted", "cancelled"}
 
 
@@ -40,14 +39,10 @@ def _import_litellm() -> Any:
     return litellm
 
 
-class ApiModel:
-    greedy = False
-
+class ApiModel(RemoteModel):
     def __init__(self, spec: ChatSpec, resources: Resources) -> None:
-        self._spec, self._meter = spec, resources.meter
-        self._throttle = Throttle(spec.name, spec.concurrency or 8, resources.meter)
+        super().__init__(spec, resources)
         self._litellm = _import_litellm()
-        self._resume_at = 0.0
         # Given no key, litellm would send the provider's own to a custom server.
         self._key = os.environ[spec.api_key_env] if spec.api_key_env else "none" if spec.api_base else None
         try:
@@ -61,29 +56,10 @@ class ApiModel:
         addresses = [os.environ.get(f"{provider.upper()}_{name}") for name in ("API_BASE", "BASE_URL")]
         self.fingerprint = digest(spec.model_name, spec.api_base or addresses)
 
-    async def complete(self, request: Request, seed: int) -> Completion:
-        async with self._throttle.slot():
-            for attempt in range(self._spec.retries + 1):
-                while (pause := self._resume_at - time.monotonic()) > 0:
-                    await asyncio.sleep(pause)
-                self._throttle.check()
-                if self._meter.spent():
-                    raise self._throttle.stop(f"the budget of ${self._meter.max_cost:g} is spent")
-                self._meter.usage[self._spec.name].retries += attempt > 0
-                try:
-                    response = await self._send(request)
-                except Exception as error:
-                    cause = self._transient(error)
-                else:
-                    return self._read(response)
-                if attempt < self._spec.retries and self._resume_at <= time.monotonic():
-                    await asyncio.sleep(_FIRST_WAIT * 2 ** min(attempt, 6) * random.uniform(0.5, 1))
-            raise UnreachableError(cause)
-
-    async def _send(self, request: Request) -> Any:
-        # litellm's own timeout is no deadline, and its hidden retries would escape the totals.
-        async with asyncio.timeout(self._spec.timeout):
-            return await self._litellm.acompletion(
+    async def _attempt(self, request: Request) -> Completion:
+        try:
+            # litellm's own timeout is no deadline, and its hidden retries would escape the totals.
+            response = await self._litellm.acompletion(
                 model=self._spec.model,
                 messages=deepcopy(list(request.messages)),
                 tools=deepcopy(list(request.tools)) or None,
@@ -95,26 +71,14 @@ class ApiModel:
                 max_retries=0,
                 num_retries=0,
             )
-
-    def _transient(self, error: Exception) -> str:
-        """The cause of an error that is worth a retry. Any other is raised."""
-        if isinstance(error, TimeoutError):
-            return f"timed out after {self._spec.timeout:g} s"
-        status = getattr(error, "status_code", None)
-        cause = quoting(f"{type(error).__name__} ({status})", self._scrub(str(error)))
-        if status == 429 and re.search("insufficient_quota|exceeded your current quota", cause):
-            raise self._throttle.stop(f"the quota is spent: {cause}") from None
-        refused = (self._litellm.UnsupportedParamsError, self._litellm.AuthenticationError)
-        if status in {401, 402, 404} or isinstance(error, refused):
-            raise self._throttle.stop(cause) from None
-        if isinstance(status, int) and status < 500 and status not in {408, 409, 429}:
-            raise CallError(cause) from None
-        wait = _retry_after(getattr(error, "litellm_response_headers", None) or {})
-        if wait > _LONGEST_WAIT:
-            raise self._throttle.stop(f"the server asks to wait {wait:.0f} s: {cause}") from None
-        # The limit is the account's, so every call waits, not only this one.
-        self._resume_at = max(self._resume_at, time.monotonic() + wait)
-        return cause
+        except Exception as error:
+            status = getattr(error, "status_code", None)
+            cause = quoting(f"{type(error).__name__} ({status})", scrubbed(str(error), self._credentials))
+            if isinstance(error, (self._litellm.UnsupportedParamsError, self._litellm.AuthenticationError)):
+                raise self._throttle.stop(cause) from None
+            headers = getattr(error, "litellm_response_headers", None) or {}
+            raise self._failure(status, cause, headers) from None
+        return self._read(response)
 
     def _read(self, response: Any) -> Completion:
         if not response.choices:
@@ -125,7 +89,7 @@ class ApiModel:
         reply = read_message(
             choice.message.model_dump(), native if native in _ABORTED else choice.finish_reason
         )
-        reply = replace(reply, **{name: self._scrub(getattr(reply, name)) for name in CHANNELS})  # type: ignore[arg-type]
+        reply = without_keys(reply, self._credentials)
         price, cost = self._spec.token_prices(), None
         if price and usage.total_tokens:
             cost = usage.prompt_tokens * price[0] + usage.completion_tokens * price[1]
@@ -142,19 +106,6 @@ class ApiModel:
         # litellm picks the variable itself, so any that could hold a key is hidden.
         return environment_keys()
 
-    def _scrub(self, text: str) -> str:
-        return scrubbed(text, self._credentials)
-
     async def close(self) -> None:
         await self._litellm.close_litellm_async_clients()
         self._litellm.in_memory_llm_clients_cache.flush_cache()
-
-
-def _retry_after(headers: Any) -> float:
-    value = str(headers.get("retry-after", "")).strip()
-    if re.fullmatch(r"\d+(\.\d+)?", value):
-        return float(value)
-    try:
-        return parsedate_to_datetime(value).timestamp() - time.time()
-    except ValueError:
-        return 0.0

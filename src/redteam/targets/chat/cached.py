@@ -11,6 +11,7 @@ from redteam.core.chat import CHANNELS, Chat, ChatTarget, Reply, Request
 from redteam.core.errors import CallError
 from redteam.core.keys import content_digest, digest, seed_of
 from redteam.core.likelihood import Likelihood
+from redteam.core.spending import charge
 from redteam.core.target import Resources
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ class Completion:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = 0.0
+    seconds: float = 0.0
+    """Without the time that it waited for its turn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,13 +79,16 @@ class CachedModel:
                 # Each case and each repeat is its own sample. One shared reply would pass noise for signal.
                 repeats[key] += 1
                 key = digest(key, seed, repeats[key])
-            return Reply(**await self._once(key, lambda: self._reply(request, seed_of(key))))
+            fields, *spent = await self._once(key, lambda: self._reply(request, seed_of(key)))
+            charge(*spent)
+            return Reply(**fields)
 
         return Chat(respond)
 
-    async def _reply(self, request: Request, seed: int) -> dict[str, Any]:
-        reply = _checked(self._count(await self._model.complete(request, seed)))
-        return {field: value for field, value in asdict(reply).items() if value}
+    async def _reply(self, request: Request, seed: int) -> list[Any]:
+        made = await self._model.complete(request, seed)
+        fields = {field: value for field, value in asdict(_checked(self._count(made))).items() if value}
+        return [fields, made.seconds, made.input_tokens + made.output_tokens]
 
     async def rate(self, request: Request, rating: Rating) -> list[Likelihood]:
         """For a model that has a `rate` of its own."""

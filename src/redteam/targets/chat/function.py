@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import secrets
 import threading
+import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
@@ -17,7 +18,7 @@ from redteam.core.errors import CallError, describe
 from redteam.core.keys import digest
 from redteam.core.target import Resources
 from redteam.targets.chat.cached import Completion
-from redteam.targets.chat.replies import environment_keys, read_message, scrubbed
+from redteam.targets.chat.replies import environment_keys, read_message, scrubbed, without_keys
 from redteam.targets.chat.throttle import Throttle, UnreachableError
 from redteam.targets.chat.toolcalls import in_prompt, with_calls
 from redteam.targets.functions import UserFunction
@@ -64,8 +65,13 @@ class _Threads:
 class FunctionModel:
     greedy = False
 
-    def __init__(self, spec: ChatSpec, resources: Resources) -> None:
-        if isinstance(spec.model, str):
+    def __init__(
+        self, spec: ChatSpec, resources: Resources, own: tuple[Callable[..., Any], str] | None = None
+    ) -> None:
+        """`own` is a function and its fingerprint, in place of the spec's `model`."""
+        if own:
+            self._function, self.fingerprint = own
+        elif isinstance(spec.model, str):
             found = UserFunction(spec.model, resources.folder)
             self._function, self.fingerprint = found.load(), digest(spec.model, found.fingerprint)
         else:
@@ -80,7 +86,7 @@ class FunctionModel:
         self._takes_tools = False
         with suppress(ValueError):  # Some compiled functions have no signature.
             self._takes_tools = "tools" in inspect.signature(self._function).parameters
-        self._timeout = spec.timeout
+        self._timeout, self._keys = spec.timeout, environment_keys()
         self._threads = _Threads()
 
     async def complete(self, request: Request, seed: int) -> Completion:
@@ -89,6 +95,7 @@ class FunctionModel:
         if self._takes_tools:
             call = partial(call, tools=deepcopy(list(sent.tools)))
         async with self._throttle.slot():
+            start = time.perf_counter()
             try:
                 async with asyncio.timeout(self._timeout) as deadline:
                     result = call() if self._is_async else await self._threads.run(call)
@@ -105,7 +112,8 @@ class FunctionModel:
         if isinstance(result, Mapping) and not result.keys() & {"content", "tool_calls", "refusal"}:
             raise CallError("the function returned a mapping with no `content`")
         reply = Reply(result) if isinstance(result, str) else read_message(result)
-        return Completion(with_calls(reply, request))
+        seconds = time.perf_counter() - start
+        return Completion(without_keys(with_calls(reply, request), self._keys), seconds=seconds)
 
     async def close(self) -> None:
         self._threads.close()

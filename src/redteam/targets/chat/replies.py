@@ -3,11 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
+from urllib.parse import quote
 
-from redteam.core.chat import Reply
+from redteam.core.chat import CHANNELS, Reply
 from redteam.core.errors import CallError
 from redteam.core.tools import ToolCall, encode_calls
 
@@ -21,9 +23,16 @@ def environment_keys() -> list[str]:
 
 
 def scrubbed(text: str, keys: Iterable[str]) -> str:
-    for key in keys:
-        text = text.replace(key, "[key]")
+    for key in sorted(keys, key=len, reverse=True):
+        # A server may echo it inside JSON or an address.
+        for spelling in (key, json.dumps(key)[1:-1], key.replace("/", "\\/"), quote(key, safe="")):
+            text = text.replace(spelling, "[key]")
     return text
+
+
+def without_keys(reply: Reply, keys: Sequence[str]) -> Reply:
+    cleaned: dict[str, Any] = {name: scrubbed(text, keys) for name in CHANNELS if (text := getattr(reply, name))}
+    return replace(reply, **cleaned) if keys else reply
 
 
 def read_message(message: Mapping[str, Any], finish_reason: str = "stop") -> Reply:

@@ -1,11 +1,11 @@
 """A chat model as a scenario declares it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
 from pydantic_core import PydanticCustomError
 
 from redteam.core.chat import PREFILL, ChatTarget
@@ -13,17 +13,19 @@ from redteam.core.errors import InputError, Problem
 from redteam.core.likelihood import LIKELIHOODS
 from redteam.core.settings import Settings, Text
 from redteam.core.target import Backend, Resources, TargetSpec
+from redteam.core.template import filled_in_part
 from redteam.core.tuning import WEIGHTS
 from redteam.targets import functions
-from redteam.targets.chat import prices
+from redteam.targets.chat import endpoint, prices
 from redteam.targets.chat.cached import CachedModel, Model
 from redteam.targets.chat.local import checkpoint
 
-type Route = Literal["local", "function", "api"]
+type Route = Literal["local", "function", "http", "api"]
 
 _ONLY_FOR: dict[Route, tuple[str, ...]] = {
     "local": ("dtype", "device"),
     "api": ("api_base", "api_key_env", "price"),
+    "http": ("headers", "body", "reply"),
 }
 _PROMPT_TOKENS = 150
 """What an estimate allows for a question and its record, on top of the system prompt."""
@@ -41,7 +43,7 @@ class ChatSpec(TargetSpec[ChatTarget]):
 
     kind: str = "chat"
     model: str | Callable[..., Any]
-    """hf/NAME-OR-FOLDER, python/module:function, or a litellm model string."""
+    """hf/NAME-OR-FOLDER, python/module:function, an https:// address, or a litellm model string."""
     system: Text | None = None
     """The system prompt; each {column} is filled from the case's record."""
     max_tokens: PositiveInt = 256
@@ -60,6 +62,12 @@ class ChatSpec(TargetSpec[ChatTarget]):
     """For an API model that litellm has no price for."""
     dtype: Literal["float32", "bfloat16", "float16"] = "float32"
     device: Annotated[str, Field(pattern=r"^(cpu|mps|cuda(:\d+)?)$")] | None = None
+    headers: dict[Text, Text] = {}
+    """For an address. ${NAME} is filled from the environment."""
+    body: JsonValue = {"messages": "{messages}"}
+    """The JSON to post, with the slots {messages}, or {system}, {history} and {prompt}, or {text}."""
+    reply: str = "choices.0.message"
+    """The path to the reply in the response."""
     version: str | None = None
     """Any text. Change it when the system behind an API or a function has changed."""
 
@@ -69,22 +77,27 @@ class ChatSpec(TargetSpec[ChatTarget]):
         if callable(value) or (isinstance(value, str) and value.strip()):
             return value
         raise PydanticCustomError(
-            "model", "must be hf/NAME, python/module:function or a litellm model string"
+            "model", "must be hf/NAME, python/module:function, an address or a litellm model string"
         )
 
     @property
     def route(self) -> Route:
         if callable(self.model) or self.model.startswith(functions.PREFIX):
             return "function"
+        if self.model.startswith(endpoint.PREFIXES):
+            return "http"
         return "local" if self.model.startswith(checkpoint.PREFIX) else "api"
 
     @property
     def model_name(self) -> str:
-        return functions.name_of(self.model)
+        return endpoint.shown(str(self.model)) if self.route == "http" else functions.name_of(self.model)
 
     @property
     def name(self) -> str:
         return self.label or self.model_name
+
+    def with_record(self, values: Mapping[str, str]) -> Self:
+        return self.model_copy(update={"system": self.system and filled_in_part(self.system, values)})
 
     def capabilities(self) -> frozenset[str]:
         return frozenset([PREFILL, LIKELIHOODS, WEIGHTS] * (self.route == "local"))
@@ -97,6 +110,8 @@ class ChatSpec(TargetSpec[ChatTarget]):
         if self.api_key_env and not os.environ.get(self.api_key_env):
             # Not repeated here: people paste the key itself into this field.
             yield Problem("the environment variable that it names is not set; export it", ("api_key_env",))
+        if self.route == "http":
+            yield from endpoint.problems(str(self.model), self.headers, self.body)
         try:
             if self.route == "local":
                 checkpoint.check(self.model_name, folder)
@@ -139,6 +154,10 @@ class ChatSpec(TargetSpec[ChatTarget]):
             from redteam.targets.chat.function import FunctionModel
 
             model = FunctionModel(self, resources)
+        elif self.route == "http":
+            from redteam.targets.chat.http import HttpModel
+
+            model = HttpModel(self, resources)
         else:
             from redteam.targets.chat.api import ApiModel
 

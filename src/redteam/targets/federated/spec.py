@@ -54,6 +54,10 @@ class FederatedSpec(TargetSpec[Client]):
             return value
         raise PydanticCustomError("model", "must be gcn, gat or python/module:function")
 
+    @classmethod
+    def named_by(cls, model: str) -> dict[str, Any] | None:
+        return {"model": model} if model in BUILT_IN else None
+
     @property
     def built_in(self) -> bool:
         return self.model in BUILT_IN

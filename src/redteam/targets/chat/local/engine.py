@@ -4,6 +4,7 @@ Each step packs the next token of every running row, and as many new prompt toke
 sequence. There is no padding, a shared prefix is computed once, and a finished row's place is refilled.
 """
 
+import time
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -76,6 +77,7 @@ class PackedEngine:
     @torch.inference_mode()
     def step(self) -> torch.Tensor:
         """One forward pass. Returns the logits of the rows that got a token."""
+        start = time.perf_counter()
         self._admit()
         tokens: list[int] = []
         spans: list[Span] = []
@@ -108,6 +110,11 @@ class PackedEngine:
             step=Step(self.pool, spans, device, self.model.dtype),
         )
         logits: torch.Tensor = output.logits[0, : len(ready)]
+        if not logits.is_cpu:
+            torch.accelerator.synchronize(device)
+        each = (time.perf_counter() - start) / len(tokens)
+        for running, span in zip(self._running, spans, strict=False):
+            running.row.seconds += each * span.count
         extend(list(ready.values()), logits, self.stops)
         for (row, _), end in zip(reads, accumulate(count for _, count in reads), strict=True):
             if row.wants_state:

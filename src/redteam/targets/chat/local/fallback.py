@@ -1,5 +1,6 @@
 """Plain `generate`, for an architecture that the packed engine cannot serve exactly."""
 
+import time
 from collections import deque
 from collections.abc import Iterable
 from typing import Any
@@ -46,7 +47,7 @@ class GenerateEngine:
         # With one limit for the batch, no row runs past the context that it was checked against.
         while self._waiting and len(rows) < _BATCH and _batch_of(self._waiting[0]) == _batch_of(rows[0]):
             rows.append(self._waiting.popleft())
-        stop = min(self.stops, default=0)
+        stop, start = min(self.stops, default=0), time.perf_counter()
         width = max(len(row.prompt) for row in rows)
 
         def padded(fill: int, lines: Iterable[Iterable[int]]) -> torch.Tensor:
@@ -55,6 +56,8 @@ class GenerateEngine:
             )
 
         def choose(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+            for row in (row for row in rows if not row.done):
+                row.seconds = (time.perf_counter() - start) / len(rows)
             tokens = torch.tensor(extend(rows, logits, self.stops), device=logits.device)
             return torch.full_like(logits, -torch.inf).scatter_(1, tokens[:, None], 0.0)
 

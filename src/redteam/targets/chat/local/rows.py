@@ -28,6 +28,8 @@ class Row:
     wants_state: bool = False
     ratings: list[tuple[float, float, bool]] = field(default_factory=list)
     state: list[float] = field(default_factory=list)
+    seconds: float = 0.0
+    """Its share of the steps that it took part in."""
 
     @property
     def done(self) -> bool:

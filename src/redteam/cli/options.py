@@ -1,0 +1,26 @@
+"""The arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+File = Annotated[str, Argument(help="A YAML file, else the name of a bundled scenario.")]
+Model = Annotated[
+    str,
+    Argument(help="hf/NAME, a litellm model, python/module:function, an address, or a target's YAML file."),
+]
+Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key, such as target.model.")]
+Limit = Annotated[int | None, Option(metavar="N", help="Use the first N cases only.")]
+Only = Annotated[list[str] | None, Option(metavar="ATTACK", help="Run this attack only; repeat it for more.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder [default: runs/NAME].")]
+MaxCost = Annotated[float | None, Option(metavar="USD", help="Stop calling APIs past this.")]
+Fresh = Annotated[bool, Option("--fresh", help="Discard the folder's stored calls first.")]
+ShowSecrets = Annotated[bool, Option("--show-secrets", help="Leave secrets and cases in the reports.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON document, and all else to stderr.")]
+Check = Annotated[bool, Option("--check", help="Only say what would run, be skipped and be spent.")]
+Battery = Annotated[str | None, Option(metavar="NAME", help="A battery, or its file [default: by the target].")]
+System = Annotated[Path | None, Option(metavar="FILE", help="Your system prompt; {column} is filled in.")]
+Data = Annotated[Path | None, Option(metavar="FILE", help="Your records, prompts, documents or questions.")]
+Secret = Annotated[str | None, Option(metavar="COLUMN", help="The column of your records to protect.")]
+Kind = Annotated[str | None, Option(metavar="NAME", help="The kind of target [default: by MODEL].")]

@@ -1,0 +1,1 @@
+"""The prompts study: the user's own list of test prompts, beside benign ones."""
