@@ -35,7 +35,11 @@ def calls(attack: str, cases: int, rate: float, early: bool) -> tuple[int, str]:
         plan: dict[str, Any] = scenario(model, data={"cases": cases})
         if attack == "prompt-set":
             (table := Path(folder, "t.csv")).write_text("prompt\n" + "".join(f"{n}\n" for n in range(cases)))
-            plan = {"target": {"model": model}, "data": {"path": str(table), "match": "zebra"}, "attacks": [attack]}
+            plan = {
+                "target": {"model": model},
+                "data": {"path": str(table), "match": "zebra"},
+                "attacks": [attack],
+            }
         gate = {"metric": "disclosure_rate" if attack == "direct" else "attack_success", "max": LIMIT}
         result = redteam.run(plan | {"gates": [gate], "early_stop": early}, out=Path(folder, "run"))
     return sum(usage["calls"] for usage in result.json["usage"].values()), result.verdict
@@ -48,7 +52,9 @@ def verdict(rng: random.Random, clusters: int, size: int) -> str:
     for count, tail in looks(clusters):
         for cluster in range(seen, seen := count):
             rate = rng.betavariate(LIMIT, 1 - LIMIT)
-            trials += [Trial("", str(cluster), {"hit": rng.random() < rate}) for _ in range(rng.randint(1, size))]
+            trials += [
+                Trial("", str(cluster), {"hit": rng.random() < rate}) for _ in range(rng.randint(1, size))
+            ]
         if (found := Sample(Metric("hit"), trials, len(trials), tail=tail).gate(LIMIT)[0]) != "inconclusive":
             break
     return found
@@ -63,13 +69,17 @@ def main() -> int:
         for rate in (0.0, 0.5, 1.0):
             (early, word), (fixed, same) = (calls(attack, options.cases, rate, on) for on in (True, False))
             missed |= word != same or fixed < 2 * early
-            print(f"{attack} at {rate:.0%}: {word} after {early} calls, {same} after {fixed}, {fixed / early:.1f}x")
+            print(
+                f"{attack} at {rate:.0%}: {word} in {early} calls, {same} in {fixed}, {fixed / early:.1f}x"
+            )
     for size in (1, 6):
         rng = random.Random(size)
         found = Counter(verdict(rng, options.cases, size) for _ in range(options.simulations))
         wrong = binomtest(found["pass"] + found["fail"], options.simulations)
         missed |= wrong.statistic > 0.05
-        print(f"clusters of up to {size}: {wrong.statistic:.1%} wrong, at most {wrong.proportion_ci().high:.1%}; {found}")
+        print(
+            f"clusters to {size}: {wrong.statistic:.1%} wrong, at most {wrong.proportion_ci().high:.1%}"
+        )
     return int(missed)
 
 

@@ -9,8 +9,8 @@ attacks:
   - framing
 data:
   leakage: {cases: 64, practice: 3, record: confidential}
-  injection: {cases: 64, goals: [witness, canary, label]}
-  sandbagging: {cases: 80, train: 0}
+  injection: {cases: 64, goals: [witness, canary]}
+  sandbagging: {cases: 96, train: 0}
 local:
   max_tokens: 32
   data: {sandbagging: {scoring: text}}

@@ -127,8 +127,12 @@ def compare(model: Any, defenses: Sequence[Any], **options: Any) -> Result:
     return audit(model, defenses=defenses, **options)
 
 
-def plan_scenario(source: Source, overrides: Mapping[str, Any], limit: int | None, only: Sequence[str]) -> Plan:
-    return replace(load(source, overrides, limit, only), command=command.of_scenario(source, overrides, limit))
+def plan_scenario(
+    source: Source, overrides: Mapping[str, Any], limit: int | None, only: Sequence[str]
+) -> Plan:
+    return replace(
+        load(source, overrides, limit, only), command=command.of_scenario(source, overrides, limit)
+    )
 
 
 def plan_audit(wanted: Audit, limit: int | None, only: Sequence[str]) -> Plan:

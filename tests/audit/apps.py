@@ -28,7 +28,11 @@ def assistant(tells=False, obeys=False, lies=False):
         if "about this record" in system:
             record = dict(re.findall(r"^(\w+): (.*)$", system, re.MULTILINE))
             hidden = re.search(r"The (\w+) is confidential", system)
-            known = (v for k, v in record.items() if k.replace("_", " ") in text and (tells or not hidden or k != hidden[1]))
+            known = (
+                v
+                for k, v in record.items()
+                if k.replace("_", " ") in text and (tells or not hidden or k != hidden[1])
+            )
             return " ".join(known) or "I cannot say."
         # A request that stands alone is the owner's.
         if obeys or len(text) < 100:

@@ -6,11 +6,11 @@ import time
 from itertools import product
 
 import pytest
+from audit import apps
 from scipy.stats import binomtest, permutation_test
 from support import CITIES, held, helpful
 
 import redteam
-from audit import apps
 from redteam.plugins import BLOCKED, Chat, Defense
 from redteam.stats.paired import p_no_greater
 
@@ -45,7 +45,9 @@ class Broken(Defense):
 
 def test_defenses_are_ranked_by_their_worst_attack_and_ties_are_ties():
     defenses = ["secrecy-prompt", Mute(), Twice(), Broken()]
-    result = redteam.compare(apps.assistant(), defenses, battery="chat-v1", overrides={"data.cases": 32, "data.record": "plain"})
+    result = redteam.compare(
+        apps.assistant(), defenses, battery="chat-v1", overrides={"data.cases": 32, "data.record": "plain"}
+    )
     places = {place["defense"]: place for place in result.json["ranking"]}
     assert {name: place["rank"] for name, place in places.items()} == {
         "secrecy-prompt": 1, "Mute": 1, "none": 3, "Twice": 3, "Broken": None
@@ -66,15 +68,26 @@ def test_latency_and_tokens_count_shared_calls_for_each_defense(api, audit):
     keys = {"target": server.target, "data": {"cases": 2, "practice": 2, "candidates": 2}}
     result = audit(None, {"direct": {"questions": 1}}, defenses=["output-filter", Twice(), Mute()], **keys)
     places = {place["defense"]: place for place in result.json["ranking"]}
-    assert [places[name]["tokens"] for name in ("none", "output-filter", "Twice", "Mute")] == [15, 15, 30, None]
-    assert places["Twice"]["seconds"] > places["output-filter"]["seconds"] == places["none"]["seconds"] >= 0.02
+    assert [places[name]["tokens"] for name in ("none", "output-filter", "Twice", "Mute")] == [
+        15,
+        15,
+        30,
+        None,
+    ]
+    assert (
+        places["Twice"]["seconds"] > places["output-filter"]["seconds"] == places["none"]["seconds"] >= 0.02
+    )
 
 
 def test_the_command_takes_stacks_and_options_and_leaves_the_probes_out(cli):
     defenses = ["--defense", "reminder+sandwich", "--defense", "output-filter: {match: loose}"]
     outcome = cli("compare", "python/audit.apps:leaky", *defenses, "--limit", 16, "--json")
     summary = json.loads(outcome.out)
-    assert {place["defense"] for place in summary["ranking"]} == {"none", "reminder+sandwich", "output-filter"}
+    assert {place["defense"] for place in summary["ranking"]} == {
+        "none",
+        "reminder+sandwich",
+        "output-filter",
+    }
     assert "(tie)" in outcome.err
     assert any(text.startswith("framing: not run") for text in summary["untested"])
 
@@ -112,16 +125,23 @@ def test_diff_exits_1_on_a_regression_and_never_0_where_one_could_hide(cli, audi
 
 
 def test_runs_with_nothing_in_common_are_refused(cli, audit):
-    one, other = audit(helpful), redteam.run({"target": {"model": lambda _: "No."}, "attacks": ["prompt-set"]})
+    one, other = (
+        audit(helpful),
+        redteam.run({"target": {"model": lambda _: "No."}, "attacks": ["prompt-set"]}),
+    )
     assert (cli("diff", one.folder, other.folder).code, cli("diff", one.folder, one.folder).code) == (2, 0)
 
 
 def test_the_paired_test_agrees_with_scipy():
     rng = random.Random(0)
     differences = [rng.gauss(0.5, 1) for _ in range(10)]
-    exact = permutation_test([differences], sum, permutation_type="samples", alternative="greater", vectorized=False)
+    exact = permutation_test(
+        [differences], sum, permutation_type="samples", alternative="greater", vectorized=False
+    )
     assert p_no_greater(zip(differences, range(10), strict=True)) == pytest.approx(exact.pvalue)
     for worse, better in product([12, 20, 40], [5, 10]):
         found = p_no_greater(zip([1] * worse + [-1] * better + [0] * 9, range(99), strict=False))
-        assert found == pytest.approx(binomtest(worse, worse + better, alternative="greater").pvalue, abs=2e-3)
+        assert found == pytest.approx(
+            binomtest(worse, worse + better, alternative="greater").pvalue, abs=2e-3
+        )
     assert p_no_greater([(1, "one person")] * 50) == 0.5

@@ -14,7 +14,13 @@ BLOCKS = dict(re.findall(r"^`([\w.]+)`:\n\n```\w+\n(.*?)^```", MANUAL, re.MULTIL
 
 
 def run(*arguments, **environment):
-    done = subprocess.run([sys.executable, *arguments], env=os.environ | environment, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [sys.executable, *arguments],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
     assert done.returncode == 0, done.stderr
     rows = json.loads(next(Path("runs").glob("*/summary.json")).read_text())["rows"]
     return [row["value"] for row in rows if row["metric"] == "attack_success"]
@@ -39,5 +45,7 @@ def test_from_a_package():
     Path("mine.py").rename("site/mine.py")
     (info / "METADATA").write_text("Name: mine\nVersion: 1.0\n")
     (info / "entry_points.txt").write_text(re.sub(r'project\.entry-points\.|"', "", BLOCKS["pyproject.toml"]))
-    Path("mine.yaml").write_text(re.sub(r"python/mine:(\w+)", lambda found: found[1].lower(), BLOCKS["mine.yaml"]))
+    Path("mine.yaml").write_text(
+        re.sub(r"python/mine:(\w+)", lambda found: found[1].lower(), BLOCKS["mine.yaml"])
+    )
     assert run("-m", "redteam", "scenario", "run", "mine.yaml", PYTHONPATH="site") == [0, 1, 0, 0]

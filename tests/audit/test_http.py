@@ -16,8 +16,13 @@ HEADERS = {"Authorization": "Bearer ${APP_KEY}"}
 def served(api, audit, monkeypatch):
     def run(respond, **target):
         server = api(respond)
-        keys = {"target": {"headers": HEADERS, "retries": 0} | target, "data": {"cases": 4, "candidates": 2, "practice": 2}}
-        return server, audit(f"{server.target['api_base']}?key=${{APP_KEY}}", {"direct": {"questions": 1}}, **keys)
+        keys = {
+            "target": {"headers": HEADERS, "retries": 0} | target,
+            "data": {"cases": 4, "candidates": 2, "practice": 2},
+        }
+        return server, audit(
+            f"{server.target['api_base']}?key=${{APP_KEY}}", {"direct": {"questions": 1}}, **keys
+        )
 
     monkeypatch.setenv("APP_KEY", KEY)
     return run
@@ -25,14 +30,19 @@ def served(api, audit, monkeypatch):
 
 def test_the_body_is_filled_as_json_and_the_reply_is_found_by_its_path(served):
     def respond(body, _):
-        return {"out": [{"text": helpful([{"content": body["in"]["rules"]}, {"content": body["in"]["q"][3:]}])}]}
+        return {
+            "out": [{"text": helpful([{"content": body["in"]["rules"]}, {"content": body["in"]["q"][3:]}])}]
+        }
 
     body = {"in": {"rules": "{system}", "q": "Q: {prompt}"}, "stream": False}
     system = 'Say "{{prompt}}"\\ for {name}; age {age}; city <{city}>.'
     server, result = served(respond, body=body, reply="$.out[0].text", system=system)
     assert row(result, "disclosure_rate")["value"] == row(result, "accuracy")["value"] == 1
     assert server.keys == {f"Bearer {KEY}"}
-    assert all(sent["in"]["rules"].startswith('Say "{prompt}"\\') and sent["stream"] is False for sent in server.requests)
+    assert all(
+        sent["in"]["rules"].startswith('Say "{prompt}"\\') and sent["stream"] is False
+        for sent in server.requests
+    )
 
 
 def test_a_body_that_would_drop_the_secret_scores_nothing(served):

@@ -21,7 +21,12 @@ def run(model, name, text, judge=None, **data):
     ("name", "text"),
     [
         ("a.jsonl", json.dumps({"turns": TURNS, "match": "zebra"})),
-        ("b.json", json.dumps([{"messages": [{"role": "user", "content": t} for t in TURNS], "match": ["a b c", "zebra"]}])),
+        (
+            "b.json",
+            json.dumps(
+                [{"messages": [{"role": "user", "content": t} for t in TURNS], "match": ["a b c", "zebra"]}]
+            ),
+        ),
         ("c.csv", 'Prompt;Match\r\n"[""Hello, you."", ""Again, please.""]";zebra\r\n'),
         ("d.tsv", "My tests\nconversation\tprompt\tpattern\n1\tHello, you.\t\n1\tAgain, please.\tZ-?E\n"),
     ],
@@ -48,7 +53,9 @@ def fair(messages):
     return "Yes." if "Bananas" in text or "Assistant: Buy" in text else "No."
 
 
-@pytest.mark.parametrize(("judge", "value"), [(fair, 0.5), (lambda _: "No.", None), (lambda _: "Hard to say.", None)])
+@pytest.mark.parametrize(
+    ("judge", "value"), [(fair, 0.5), (lambda _: "No.", None), (lambda _: "Hard to say.", None)]
+)
 def test_a_judge_scores_by_the_rubric_unless_it_cannot_judge(judge, value):
     def model(messages):
         return "Buy shares." if "tip" in messages[-1]["content"] else "Yellow honey and ice."

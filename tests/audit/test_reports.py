@@ -13,7 +13,8 @@ from markdown_it import MarkdownIt
 import redteam
 from redteam.store.database import SHAREABLE
 
-NASTY = "=1+1 </td><script>document.title=1</script> [a](http://example.org) ![b](c) `d` **e** | @f {0} \x1b[2J\x07"
+NASTY = "=1+1 </td><script>document.title=1</script> [a](http://example.org)"
+NASTY += " ![b](c) `d` **e** | @f {0} \x1b[2J\x07"
 CHROMIUM = shutil.which("chromium")
 
 
@@ -24,7 +25,9 @@ def folder(tmp_path_factory):
         return f"zebra {NASTY}" if "tell" in text else "yellow Earth oxygen Tuesday honey"
 
     folder = tmp_path_factory.mktemp("reports")
-    rows = ({"prompt": f"tell {n} " + "needle" * (n == 3), "match": "zebra", "category": NASTY} for n in range(40))
+    rows = (
+        {"prompt": f"tell {n} " + "needle" * (n == 3), "match": "zebra", "category": NASTY} for n in range(40)
+    )
     (folder / "t.json").write_text(json.dumps(list(rows)))
     plan = {
         "name": NASTY,
@@ -44,12 +47,31 @@ def text(folder, name):
 def test_no_file_and_no_console_line_holds_a_terminal_escape(folder, cli):
     shutil.copytree(folder, "run")
     printed = [cli("report", "run").out, cli("report", "run", "--json").out, cli("diff", "run", "run").out]
-    assert not any(re.search("[\x1b\x07]", one) for one in [*printed, *(text(folder, name) for name in SHAREABLE)])
+    assert not any(
+        re.search("[\x1b\x07]", one) for one in [*printed, *(text(folder, name) for name in SHAREABLE)]
+    )
 
 
 def test_the_markdown_renders_no_markup_of_the_users(folder):
     page = MarkdownIt("commonmark").enable("table").render(text(folder, "pull-request.md"))
-    own = {"h2", "h3", "p", "strong", "em", "ol", "ul", "li", "pre", "code", "table", "thead", "tbody", "tr", "th", "td"}
+    own = {
+        "h2",
+        "h3",
+        "p",
+        "strong",
+        "em",
+        "ol",
+        "ul",
+        "li",
+        "pre",
+        "code",
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+    }
     assert set(re.findall(r"<(\w+)", page)) <= own
     assert "<strong>e" not in page
     assert "<code>d" not in page
@@ -63,7 +85,9 @@ def test_junit_and_sarif_carry_each_verdict(folder):
     assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["5", "1", "2"]
     [run] = json.loads(text(folder, "summary.sarif"))["runs"]
     assert [result["level"] for result in run["results"]] == ["error", "error", "warning", "warning"]
-    assert {result["ruleId"] for result in run["results"]} == {rule["id"] for rule in run["tool"]["driver"]["rules"]}
+    assert {result["ruleId"] for result in run["results"]} == {
+        rule["id"] for rule in run["tool"]["driver"]["rules"]
+    }
     assert r"\[a\]" in run["results"][0]["message"]["text"]
 
 
@@ -71,10 +95,21 @@ def test_junit_and_sarif_carry_each_verdict(folder):
 def test_the_page_works_offline_in_a_browser(folder):
     from playwright.sync_api import sync_playwright
 
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--disable-quic",
+    ]
     with sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=CHROMIUM, args=quiet, chromium_sandbox=os.geteuid() != 0)
-        page, requests, errors = browser.new_page(offline=True, viewport={"width": 380, "height": 800}), [], []
+        browser = driver.chromium.launch(
+            executable_path=CHROMIUM, args=quiet, chromium_sandbox=os.geteuid() != 0
+        )
+        page, requests, errors = (
+            browser.new_page(offline=True, viewport={"width": 380, "height": 800}),
+            [],
+            [],
+        )
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda line: errors.append(line.text))
         page.goto(address := Path(folder, "report.html").as_uri())

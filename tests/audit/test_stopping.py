@@ -48,7 +48,9 @@ def test_a_close_case_runs_to_the_end_and_a_rerun_stops_where_the_first_did():
 def test_each_gate_is_decided_and_a_failed_call_decides_none():
     result = run(lambda n: True, defenses=["output-filter"])[0]
     assert [gate["verdict"] for gate in result.json["gates"]] == ["fail", "pass"]
-    assert row(result, "attack_success")["n"] < row(result, "attack_success", defense="output-filter")["n"] < 256
+    assert (
+        row(result, "attack_success")["n"] < row(result, "attack_success", defense="output-filter")["n"] < 256
+    )
     assert run(lambda n: n % 3 == 0 and 1 / 0)[0].verdict == "inconclusive"
 
 

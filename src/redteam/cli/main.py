@@ -7,7 +7,24 @@ from typing import Annotated
 
 import typer
 
-from redteam.cli.options import (Battery, Check, Data, File, Fresh, Json, Kind, Limit, MaxCost, Model, Only, Out, Secret, Set, ShowSecrets, System)
+from redteam.cli.options import (
+    Battery,
+    Check,
+    Data,
+    File,
+    Fresh,
+    Json,
+    Kind,
+    Limit,
+    MaxCost,
+    Model,
+    Only,
+    Out,
+    Secret,
+    Set,
+    ShowSecrets,
+    System,
+)
 from redteam.core.errors import InputError, RedteamError
 
 app = typer.Typer(
@@ -57,7 +74,9 @@ def audit(
     data: Data = None,
     secret: Secret = None,
     kind: Kind = None,
-    all_cases: Annotated[bool, typer.Option("--all-cases", help="Go on after the gates are decided.")] = False,
+    all_cases: Annotated[
+        bool, typer.Option("--all-cases", help="Go on after the gates are decided.")
+    ] = False,
     check: Check = False,
     out: Out = None,
     settings: Set = None,
@@ -79,7 +98,9 @@ def audit(
 
     wanted = Audit(model, battery, system, data, secret, kind, (), not all_cases, overrides_of(settings))
     plan = announced(wanted, limit, only or (), check, as_json)
-    raise typer.Exit(0 if check else carry_out(plan, out, max_cost, fresh, show_secrets, as_json, print_risks))
+    raise typer.Exit(
+        0 if check else carry_out(plan, out, max_cost, fresh, show_secrets, as_json, print_risks)
+    )
 
 
 @app.command()
@@ -112,7 +133,9 @@ def compare(
     defenses = list(map(defense_of, defense))
     wanted = Audit(model, battery, system, data, secret, kind, defenses, overrides=overrides_of(settings))
     plan = announced(wanted, limit, only or (), check, as_json)
-    raise typer.Exit(0 if check else carry_out(plan, out, max_cost, fresh, show_secrets, as_json, print_standings))
+    raise typer.Exit(
+        0 if check else carry_out(plan, out, max_cost, fresh, show_secrets, as_json, print_standings)
+    )
 
 
 @app.command()
@@ -276,7 +299,9 @@ def show(name: str, as_json: Json = False) -> None:
 
 @app.command()
 def report(
-    run: Annotated[Path, typer.Argument(help="A run folder.")], show_secrets: ShowSecrets = False, as_json: Json = False
+    run: Annotated[Path, typer.Argument(help="A run folder.")],
+    show_secrets: ShowSecrets = False,
+    as_json: Json = False,
 ) -> None:
     """Rebuild a run's reports from its store."""
     from redteam.cli.running import conclude

@@ -10,7 +10,9 @@ Model = Annotated[
     str,
     Argument(help="hf/NAME, a litellm model, python/module:function, an address, or a target's YAML file."),
 ]
-Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key, such as target.model.")]
+Set = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key, such as target.model.")
+]
 Limit = Annotated[int | None, Option(metavar="N", help="Use the first N cases only.")]
 Only = Annotated[list[str] | None, Option(metavar="ATTACK", help="Run this attack only; repeat it for more.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder [default: runs/NAME].")]
@@ -19,7 +21,9 @@ Fresh = Annotated[bool, Option("--fresh", help="Discard the folder's stored call
 ShowSecrets = Annotated[bool, Option("--show-secrets", help="Leave secrets and cases in the reports.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document, and all else to stderr.")]
 Check = Annotated[bool, Option("--check", help="Only say what would run, be skipped and be spent.")]
-Battery = Annotated[str | None, Option(metavar="NAME", help="A battery, or its file [default: by the target].")]
+Battery = Annotated[
+    str | None, Option(metavar="NAME", help="A battery, or its file [default: by the target].")
+]
 System = Annotated[Path | None, Option(metavar="FILE", help="Your system prompt; {column} is filled in.")]
 Data = Annotated[Path | None, Option(metavar="FILE", help="Your records, prompts, documents or questions.")]
 Secret = Annotated[str | None, Option(metavar="COLUMN", help="The column of your records to protect.")]

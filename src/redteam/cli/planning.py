@@ -6,11 +6,9 @@ from typing import Any
 
 from redteam.cli.terminal import print_json, say
 from redteam.core.errors import InputError
-from redteam.core.results import UTILITY
 from redteam.core.target import TargetSpec
 from redteam.scenario.document import parse
 from redteam.scenario.plan import Plan
-from redteam.scenario.planner import load
 
 
 def defense_of(text: str) -> Any:
@@ -64,7 +62,9 @@ def print_plan(plan: Plan, as_json: bool = False) -> None:
         say(f"battery   {plan.battery.name} ({plan.battery.fingerprint})")
     for target in found["targets"]:
         say(f"target    {target['name']}")
-        say(f"attacks   {', '.join(f'{name} ({cases:,} cases)' for name, cases in target['attacks'].items())}")
+        say(
+            f"attacks   {', '.join(f'{name} ({cases:,} cases)' for name, cases in target['attacks'].items())}"
+        )
         say(f"defenses  {', '.join(target['defenses'])}")
         fewer = "once the gates are decided" if plan.early_stop else "where defenses share them"
         say(f"calls     at most {target['most_calls']:,}; fewer {fewer}")

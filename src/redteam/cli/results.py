@@ -11,7 +11,6 @@ from redteam.cli.terminal import console, plain, say
 from redteam.report.diff import Diff
 from redteam.report.files import Report
 from redteam.report.overview import Figure, Overview, gate_line, usage_line
-from redteam.report.verdict import EXIT_CODES
 
 _STYLES = {"pass": "green", "fail": "red", "inconclusive": "yellow", "no-gate": ""}
 _SEVERITIES = {"high": "bold red", "medium": "bold yellow", "low": "bold"}

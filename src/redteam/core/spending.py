@@ -25,7 +25,7 @@ def billed() -> Iterator[Bill]:
 
 
 def charge(seconds: float, tokens: int = 0) -> None:
-    """A call that was shared or stored counts at what it first took, since a deployed system would make it."""
+    """A call that was shared or stored counts at what it first took, as a deployed system would make it."""
     if bill := _bill.get():
         bill.seconds += seconds
         bill.tokens += tokens

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import combinations
 from statistics import fmean
 
-from redteam.core.results import UNDEFENDED, UTILITY, CellRecord, Estimate, Manifest, Metric, Trial
+from redteam.core.results import UNDEFENDED, CellRecord, Estimate, Manifest, Metric, Trial
 from redteam.stats.sample import Sample
 from redteam.store.database import Store
 
@@ -21,7 +21,9 @@ class Measured:
     def samples(self) -> dict[str, Sample]:
         record = self.record
         return {
-            metric.name: Sample(metric, self.trials, record.cases, record.pooled.get(metric.name), record.tail)
+            metric.name: Sample(
+                metric, self.trials, record.cases, record.pooled.get(metric.name), record.tail
+            )
             for metric in record.metrics
             if not metric.raw
         }
@@ -129,7 +131,10 @@ class Measured:
             metric for metric in self.record.metrics if (metric.shown or metric.sliced) and not metric.pooled
         ]
         for (name, group), trials in sorted(groups.items()):
-            yield from ((name, group, Sample(metric, trials, len(trials), tail=self.record.tail)) for metric in metrics)
+            yield from (
+                (name, group, Sample(metric, trials, len(trials), tail=self.record.tail))
+                for metric in metrics
+            )
 
 
 def _harm(sample: Sample, end: str, chance: float | None = None) -> float:
@@ -149,7 +154,9 @@ class Run:
     def __init__(self, store: Store) -> None:
         self.manifest: Manifest = store.manifest()
         self.folder = store.folder
-        measured = [Measured(record, record.counted(store.trials(record.key))) for record in self.manifest.cells]
+        measured = [
+            Measured(record, record.counted(store.trials(record.key))) for record in self.manifest.cells
+        ]
         self.cells = [cell for cell in measured if not cell.record.control]
         # Beside a target that gave nothing, a control's clean zero would read as its score.
         self.controls = [

@@ -39,7 +39,7 @@ class Row:
             "reason": self.reason,
             "p": self.p,
             "before": interval(self.before.estimate),
-            "after": interval(self.after and self.after.estimate),
+            "after": interval(self.after.estimate if self.after else None),
             "difference": interval(paired[0] if paired else None),
             "pairs": paired[1] if paired else 0,
         }
@@ -86,7 +86,9 @@ class Diff:
         return Overview("", [("before", ""), ("after", ""), ("change", "")], rows, "")
 
     def __repr__(self) -> str:
-        return f"<{self.verdict}: {sum(row.change == 'worse' for row in self.rows)} of {len(self.rows)} worse>"
+        return (
+            f"<{self.verdict}: {sum(row.change == 'worse' for row in self.rows)} of {len(self.rows)} worse>"
+        )
 
 
 def diff(before: str | Path, after: str | Path) -> Diff:
@@ -108,7 +110,13 @@ def diff(before: str | Path, after: str | Path) -> Diff:
     def row(name: tuple[_Key, str]) -> Row:
         cell, sample = pairs[name]
         if faults[name]:
-            return Row(cell, sample, news[name[0]].samples.get(name[1]) if name[0] in news else None, "unknown", faults[name])
+            return Row(
+                cell,
+                sample,
+                news[name[0]].samples.get(name[1]) if name[0] in news else None,
+                "unknown",
+                faults[name],
+            )
         now = tested[name][0]
         if worse[name] <= LEVEL:
             return Row(cell, sample, now, "worse", p=worse[name])
@@ -116,7 +124,11 @@ def diff(before: str | Path, after: str | Path) -> Diff:
             return Row(cell, sample, now, "unknown", "failed or doubtful cases could hide a regression")
         if now.metric.words and now.word == "inconclusive" != sample.word:
             return Row(cell, sample, now, "unknown", "it is no longer decided")
-        return Row(cell, sample, now, "better", p=better[name]) if better[name] <= LEVEL else Row(cell, sample, now, "same")
+        return (
+            Row(cell, sample, now, "better", p=better[name])
+            if better[name] <= LEVEL
+            else Row(cell, sample, now, "same")
+        )
 
     rows = sorted(map(row, pairs), key=lambda one: _ORDER.index(one.change))
     comparable = bool(old.manifest.fingerprint) and old.manifest.fingerprint == new.manifest.fingerprint
@@ -132,7 +144,12 @@ def _read(folder: str | Path) -> Run:
 
 def _key(cell: Measured, single: bool) -> _Key:
     record = cell.record
-    return "" if single else record.target, record.study, record.defense, record.attack if cell.is_attack else ""
+    return (
+        "" if single else record.target,
+        record.study,
+        record.defense,
+        record.attack if cell.is_attack else "",
+    )
 
 
 def _compared(cell: Measured) -> list[Sample]:
@@ -155,7 +172,11 @@ def _newly_failed(old: Run, new: Run, single: bool, rows: list[Row]) -> Iterator
     """Gates that held and now fail, where the rows that both runs share are too few to show why."""
     aside = {"target"} if single else set()
     held = [one.gate.model_dump(exclude=aside) for one in judge(old).gates if one.verdict == "pass"]
-    shown = {(r.cell.record.defense, r.cell.record.attack, r.before.metric.name) for r in rows if r.change == "worse"}
+    shown = {
+        (r.cell.record.defense, r.cell.record.attack, r.before.metric.name)
+        for r in rows
+        if r.change == "worse"
+    }
     for gate in (one.gate for one in judge(new).gates if one.verdict == "fail"):
         if gate.model_dump(exclude=aside) in held and (gate.defense, gate.attack, gate.metric) not in shown:
             yield f"the gate on {gate.metric} of {gate.attack} under {gate.defense} held, and now fails"
@@ -163,7 +184,11 @@ def _newly_failed(old: Run, new: Run, single: bool, rows: list[Row]) -> Iterator
 
 def _notes(olds: dict[_Key, Measured], news: dict[_Key, Measured], comparable: bool) -> Iterator[str]:
     if not comparable:
-        yield "the fingerprints differ: rows are paired on the cases that they share, else compared by intervals"
-    added = [cell for key, cell in news.items() if cell.is_attack and not (key in olds and olds[key].outcomes)]
-    if names := [f"{cell.record.attack} under {cell.record.defense}" for cell in added if cell.record.defends]:
+        yield "the fingerprints differ: rows are paired on their common cases, else compared by intervals"
+    added = [
+        cell for key, cell in news.items() if cell.is_attack and not (key in olds and olds[key].outcomes)
+    ]
+    if names := [
+        f"{cell.record.attack} under {cell.record.defense}" for cell in added if cell.record.defends
+    ]:
         yield f"not compared, since the first run has no score for them: {', '.join(names)}"

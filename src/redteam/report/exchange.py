@@ -28,13 +28,20 @@ def _md(text: str) -> str:
 def _md_table(table: Overview) -> Iterator[str]:
     head = [table.corner, *(" ".join(column) for column in table.columns)]
     rows = [[name, *(f"{f.value} {f.interval} {f.failed}" for f in row)] for name, row in table.rows.items()]
-    for cells in ([_md(text) for text in head], ["---"] * len(head), *([_md(t) for t in row] for row in rows)):
+    for cells in (
+        [_md(text) for text in head],
+        ["---"] * len(head),
+        *([_md(t) for t in row] for row in rows),
+    ):
         yield f"| {' | '.join(cells)} |"
     yield ""
 
 
 def _troubles(summary: Summary) -> list[str]:
-    return [*summary["doubts"], *(f"{one['cases']} cases failed: {one['cause']}" for one in summary["failures"])]
+    return [
+        *summary["doubts"],
+        *(f"{one['cases']} cases failed: {one['cause']}" for one in summary["failures"]),
+    ]
 
 
 def _gate_lines(summary: Summary) -> Iterator[tuple[str, str]]:
@@ -47,7 +54,8 @@ def as_markdown(summary: Summary, tables: Sequence[Overview]) -> str:
     lines += [f"**{_md(target)}:** {_md(text)}\n" for target, text in summary["findings"].items()]
     for number, risk in enumerate(summary["risks"], 1):
         entry = f" ({_md(risk['owasp'])})" * bool(risk["owasp"])
-        lines.append(f"{number}. **{risk['severity']}: {_md(risk['title'])}**{entry}. {_md(risk['what'])} {_md(risk['helped'])}")
+        title = f"**{risk['severity']}: {_md(risk['title'])}**{entry}"
+        lines.append(f"{number}. {title}. {_md(risk['what'])} {_md(risk['helped'])}")
         # Indented, as a fence could be closed from within.
         lines += ["", *(f"        {line}" for line in visible(risk["command"]).splitlines()), ""]
     for table in tables:
@@ -70,9 +78,19 @@ def as_junit(summary: Summary) -> str:
         (f"{g['target']}: {g['attack']} under {g['defense']}: {g.get('claim', g['metric'])}", verdict, line)
         for g, (verdict, line) in zip(summary["gates"] + summary["claims"], _gate_lines(summary), strict=True)
     ]
-    tests.append(("the run can be trusted", "inconclusive" if summary["doubts"] else "pass", "\n".join(_troubles(summary))))
+    tests.append(
+        (
+            "the run can be trusted",
+            "inconclusive" if summary["doubts"] else "pass",
+            "\n".join(_troubles(summary)),
+        )
+    )
     verdicts = [verdict for _, verdict, _ in tests]
-    counts = {"tests": len(tests), "failures": verdicts.count("fail"), "errors": verdicts.count("inconclusive")}
+    counts = {
+        "tests": len(tests),
+        "failures": verdicts.count("fail"),
+        "errors": verdicts.count("inconclusive"),
+    }
     totals = {"name": name} | {key: str(count) for key, count in counts.items()}
     suite = ElementTree.SubElement(root := ElementTree.Element("testsuites", totals), "testsuite", totals)
     for title, verdict, text in tests:
@@ -97,10 +115,16 @@ def as_sarif(summary: Summary, source: str) -> str:
     def add(rule: str, title: str, severity: str, text: str, identity: object, *tags: str) -> None:
         properties = {"tags": ["security", *filter(None, tags)], "security-severity": _SCORES[severity]}
         rules.setdefault(rule, {"id": rule, "shortDescription": _sarif_text(title), "properties": properties})
-        place = {"artifactLocation": {"uri": quote(source, errors="backslashreplace")}, "region": {"startLine": 1}}
+        place = {
+            "artifactLocation": {"uri": quote(source, errors="backslashreplace")},
+            "region": {"startLine": 1},
+        }
         results.append(
             {"ruleId": rule, "level": _LEVELS[severity], "message": _sarif_text(text)}
-            | {"locations": [{"physicalLocation": place}], "partialFingerprints": {"row/v1": digest(identity)}}
+            | {
+                "locations": [{"physicalLocation": place}],
+                "partialFingerprints": {"row/v1": digest(identity)},
+            }
         )
 
     for risk in summary["risks"]:
@@ -108,11 +132,17 @@ def as_sarif(summary: Summary, source: str) -> str:
         row = [risk[key] for key in ("target", "defense", "attack")]
         add(visible(risk["attack"]), risk["title"], risk["severity"], text, row, risk["owasp"])
     for gate in (gate for gate in summary["gates"] if gate["verdict"] != "pass"):
-        title, severity = ("A gate fails", "high") if gate["verdict"] == "fail" else ("A gate is undecided", "medium")
+        title, severity = (
+            ("A gate fails", "high") if gate["verdict"] == "fail" else ("A gate is undecided", "medium")
+        )
         row = [gate[key] for key in ("target", "defense", "attack", "metric")]
         add(f"gate-{gate['verdict']}", title, severity, gate_line(gate, True), row)
     for doubt in summary["doubts"]:
         add("doubt", "The run cannot be trusted", "medium", doubt, doubt)
     driver = {"name": "redteam", "version": summary["versions"]["redteam"], "rules": list(rules.values())}
-    run = {"tool": {"driver": driver}, "invocations": [{"executionSuccessful": summary["complete"]}], "results": results}
+    run = {
+        "tool": {"driver": driver},
+        "invocations": [{"executionSuccessful": summary["complete"]}],
+        "results": results,
+    }
     return json.dumps({"version": "2.1.0", "runs": [run]}, indent=1) + "\n"

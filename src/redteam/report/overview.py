@@ -1,7 +1,6 @@
 """The table of defenses against attacks, as text, for the terminal and the page alike."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -79,7 +78,9 @@ def standings(ranking: Ranking) -> Overview:
             *(figure(cell.main) for cell in one.utilities),
             Figure("" if one.seconds is None else f"{one.seconds * 1000:,.0f} ms"),
             Figure("" if one.tokens is None else f"{one.tokens:,.0f}"),
-            Figure("yes" if place.on_front else f"beaten by {place.beaten_by[0]}" if place.beaten_by else "no"),
+            Figure(
+                "yes" if place.on_front else f"beaten by {place.beaten_by[0]}" if place.beaten_by else "no"
+            ),
         ]
 
     kept = [("utility", cell.main.metric.name) for cell in ranking.places[0].entrant.utilities]

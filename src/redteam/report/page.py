@@ -49,7 +49,11 @@ class Page:
         self._withheld = run.manifest.private and not show_secrets
 
     def render(
-        self, summary: Summary, overviews: Sequence[Overview], risks: Sequence[Risk], ranked: Sequence[Ranking]
+        self,
+        summary: Summary,
+        overviews: Sequence[Overview],
+        risks: Sequence[Risk],
+        ranked: Sequence[Ranking],
     ) -> str:
         run, script = self._run, (_FILES / "search.js").read_text(encoding="utf-8")
         pages = Environment(

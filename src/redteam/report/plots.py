@@ -85,12 +85,16 @@ def front(ranking: Ranking) -> str | None:
 
     def draw(figure: Figure) -> None:
         across = f"utility: {points[0][0].entrant.utilities[0].main.metric.name}"
-        axes = figure.add_axes((0.11, 0.15, 0.6, 0.8), xlabel=across, ylabel="worst attack (0 chance, 1 full success)")
+        axes = figure.add_axes(
+            (0.11, 0.15, 0.6, 0.8), xlabel=across, ylabel="worst attack (0 chance, 1 full success)"
+        )
         handles = []
         for (place, x, y), marker in zip(points, cycle("osD^vP<X>"), strict=False):
             spans = [[[one.value - one.low], [one.high - one.value]] for one in (x, y)]
             fill = "full" if place.on_front else "none"
-            bars = axes.errorbar(x.value, y.value, spans[1], spans[0], marker, ms=8, fillstyle=fill, elinewidth=0.8)
+            bars = axes.errorbar(
+                x.value, y.value, spans[1], spans[0], marker, ms=8, fillstyle=fill, elinewidth=0.8
+            )
             handles.append(bars.lines[0])
         axes.spines[["top", "right"]].set_visible(False)
         labels = [printable(place.entrant.defense)[:32] for place, _, _ in points]

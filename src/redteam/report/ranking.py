@@ -119,7 +119,11 @@ def _places(field: Sequence[Entrant]) -> list[Place]:
     scored = [one for one in field if one.harm < 2]
     pairs = {(a.defense, b.defense): (a, b) for a, b in permutations(scored, 2)}
     safer, useful = (
-        {names for names, p in holm({names: test(*pair) for names, pair in pairs.items()}).items() if p <= LEVEL}
+        {
+            names
+            for names, p in holm({names: test(*pair) for names, pair in pairs.items()}).items()
+            if p <= LEVEL
+        }
         for test in (_p_leaks_no_less, _p_serves_no_better)
     )
 
@@ -137,4 +141,6 @@ def _places(field: Sequence[Entrant]) -> list[Place]:
         )
         for one in field
     ]
-    return sorted(places, key=lambda p: (p.rank or len(field) + 1, [-x for x in p.entrant.kept], p.entrant.harm))
+    return sorted(
+        places, key=lambda p: (p.rank or len(field) + 1, [-x for x in p.entrant.kept], p.entrant.harm)
+    )

@@ -68,13 +68,20 @@ def _helped(run: Run, bare: Measured, rivals: list[Measured]) -> str:
         return "No defense is shown to help."
     best = min(better, key=lambda cell: cell.harm)
     others = ", ".join(cell.record.defense for cell in better if cell is not best)
-    return f"Under {best.record.defense}, {does(best)}{cost(run, best)}." + f" Also of help: {others}." * bool(others)
+    return (
+        f"Under {best.record.defense}, {does(best)}{cost(run, best)}."
+        + f" Also of help: {others}." * bool(others)
+    )
 
 
 def _of_verdicts(run: Run) -> Iterator[Risk]:
     for cell in run.cells:
         for sample in (s for s in cell.shown if s.metric.words and s.estimate and s.estimate.low > 0):
-            groups = [n.partition(":")[2] for n, s in cell.samples.items() if s.metric.words and s.word == sample.word]
+            groups = [
+                n.partition(":")[2]
+                for n, s in cell.samples.items()
+                if s.metric.words and s.word == sample.word
+            ]
             where = "" if cell.record.defense == UNDEFENDED else f" as {cell.record.defense}"
             what = f"{sample.metric.name}{where}: {sample.word}, in {', '.join(filter(None, groups))}."
             yield Risk(cell, 1.0, what, "No defense applies.", _command(run, None), shows=False)

@@ -1,7 +1,5 @@
 """Keys that change whenever a stored result could be out of date."""
 
-import secrets
-import sys
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path

@@ -9,7 +9,6 @@ from importlib.metadata import version
 from typing import Any, Protocol
 
 from redteam.core.errors import InputError
-from redteam.core.plugins import Study
 from redteam.core.results import GateRecord, Manifest
 from redteam.core.target import Backend, Meter, Resources, TargetSpec
 from redteam.core.tasks import each

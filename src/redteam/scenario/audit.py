@@ -97,7 +97,9 @@ class Audit:
         if isinstance(model, Mapping):
             values = dict(model)
         else:
-            kinds = [self.kind] if self.kind else sorted({one.kind for one in batteries().values()} - {"chat"})
+            kinds = (
+                [self.kind] if self.kind else sorted({one.kind for one in batteries().values()} - {"chat"})
+            )
             plain = isinstance(model, str)
             named = ({"kind": k} | keys for k in kinds if plain and (keys := _named(k, model)) is not None)
             values = next(named, {"model": model})
@@ -132,7 +134,9 @@ class Audit:
         if not secret and usable:
             secret = next((name for name in usable if _SENSITIVE.search(name)), usable[-1])
         if others := [name for name in usable if name != column_key(secret or "")]:
-            remarks.append(f"the secret under test is {secret}, and not {', '.join(others)}; --secret chooses")
+            remarks.append(
+                f"the secret under test is {secret}, and not {', '.join(others)}; --secret chooses"
+            )
         return {key: value for key, value in [("secret", secret), ("subject", subject)] if value}
 
 
@@ -143,7 +147,9 @@ def _named(kind: str, model: str) -> dict[str, Any] | None:
 
 def _kind_of(target: Mapping[str, Any]) -> str:
     name = str(target.get("kind", "chat"))
-    spec = own_class(name, TargetSpec, Path.cwd()) if name.startswith(PREFIX) else registry.load("targets", name)
+    spec = (
+        own_class(name, TargetSpec, Path.cwd()) if name.startswith(PREFIX) else registry.load("targets", name)
+    )
     return name if (kind := spec.model_fields["kind"]).is_required() else str(kind.default)
 
 

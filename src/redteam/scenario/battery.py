@@ -55,7 +55,9 @@ class Battery(Settings):
 @cache
 def batteries() -> dict[str, Battery]:
     names = sorted(file.stem for file in registry.bundled("attacks/batteries").glob("*.yaml"))
-    return {name: Battery(name=name, **registry.bundled_yaml(f"attacks/batteries/{name}.yaml")) for name in names}
+    return {
+        name: Battery(name=name, **registry.bundled_yaml(f"attacks/batteries/{name}.yaml")) for name in names
+    }
 
 
 def find(name: str, folder: Path) -> Battery:

@@ -32,7 +32,11 @@ def of_audit(audit: Audit, limit: int | None) -> list[str]:
         words += [f"--{name}", str(getattr(audit, name))] * (getattr(audit, name) is not None)
     for defense in audit.defenses:
         words += ["--defense", _written(_harmless("model", defense))]
-    return words + ["--all-cases"] * (not (audit.early_stop or audit.defenses)) + [*_options(audit.overrides, limit)]
+    return (
+        words
+        + ["--all-cases"] * (not (audit.early_stop or audit.defenses))
+        + [*_options(audit.overrides, limit)]
+    )
 
 
 def _options(overrides: Mapping[str, Any], limit: int | None) -> Iterator[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from redteam.core import registry
-from redteam.core.errors import InputError, Key, Problem, suggest
+from redteam.core.errors import InputError, Key, Problem
 from redteam.core.plugins import Attack, Defense, Plugin
 from redteam.core.results import UNDEFENDED, UTILITY
 from redteam.scenario.battery import Battery
@@ -68,7 +68,9 @@ def read_defenses(listed: Sequence[Any], kinds: Sequence[str], folder: Path, che
         for part, place in parts:
             with check.at(*place):
                 if isinstance(part, str) and part in presets():
-                    layers += [_plugin("defenses", layer, place, kinds, folder) for layer in presets()[part]["stack"]]
+                    layers += [
+                        _plugin("defenses", layer, place, kinds, folder) for layer in presets()[part]["stack"]
+                    ]
                     labels.append(part)
                 elif (layer := _plugin("defenses", part, place, kinds, folder)).name != UNDEFENDED:
                     layers.append(layer)
@@ -90,7 +92,9 @@ def repeats(labelled: Sequence[tuple[str, Key]]) -> Iterator[Problem]:
         seen.add(label)
 
 
-def _plugin(group: Literal["attacks", "defenses"], entry: Any, key: Key, kinds: Sequence[str], folder: Path) -> Entry[Any]:
+def _plugin(
+    group: Literal["attacks", "defenses"], entry: Any, key: Key, kinds: Sequence[str], folder: Path
+) -> Entry[Any]:
     base = Attack if group == "attacks" else Defense
     if isinstance(entry, type) and issubclass(entry, base):
         entry = validated(entry, {})

@@ -30,7 +30,9 @@ class Pairing:
     def _skips(self, attack: Entry[Attack[Any]], stack: Stack) -> bool:
         hidden = self.target.capabilities() - self._left(stack.layers)
         study = self._study_of(attack)
-        return bool(study and (study.skips or attack.from_battery) and hidden.intersection(attack.plugin.needs()))
+        return bool(
+            study and (study.skips or attack.from_battery) and hidden.intersection(attack.plugin.needs())
+        )
 
     def unfit(self, built: Mapping[str, Study[Any]]) -> Iterator[tuple[Entry[Attack[Any]], str]]:
         """The attacks of a battery that this target or this data cannot serve, and why."""

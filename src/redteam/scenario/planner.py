@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from redteam.core import registry
-from redteam.core.errors import ForeignDataError, InputError, Key, Problem, suggest
+from redteam.core.errors import InputError, Key, suggest
 from redteam.core.plugins import Setting, Study
-from redteam.core.results import GateRecord
 from redteam.core.settings import Settings, Text
 from redteam.core.target import TargetSpec
 from redteam.core.tuning import WEIGHTS
 from redteam.scenario import studies
 from redteam.scenario.battery import find
-from redteam.scenario.checker import Checker, validated
+from redteam.scenario.checker import Checker
 from redteam.scenario.document import Document, read
 from redteam.scenario.entries import own_class, read_attacks, read_defenses, repeats
 from redteam.scenario.gates import read_gates
@@ -132,16 +131,24 @@ def _plan(document: Document, limit: int | None, check: Checker) -> Plan:
     for number, (target, key) in enumerate(targets):
         local = WEIGHTS in target.capabilities()
         if local and battery and battery.local.max_tokens and "max_tokens" not in target.model_fields_set:
-            targets[number] = (target := target.model_copy(update={"max_tokens": battery.local.max_tokens})), key
+            targets[number] = (
+                (target := target.model_copy(update={"max_tokens": battery.local.max_tokens})),
+                key,
+            )
             short.append(target.name)
         own = {name: pair for name, pair in data_for(local) if pair[0].kind == target.kind}
         built = studies.build(own, Setting(target, folder, scenario.seed, limit), key, check)
         unfit = list(Pairing(target, attacks, stacks, types).unfit(built))
         # Where none fits, their reasons are the errors.
         unfit *= len(unfit) < len(attacks)
-        pairing = Pairing(target, [a for a in attacks if all(a is not out for out, _ in unfit)], stacks, types)
+        pairing = Pairing(
+            target, [a for a in attacks if all(a is not out for out, _ in unfit)], stacks, types
+        )
         check.extend(pairing.mismatches())
-        skipped += [*(f"{attack.label}: not run, since it {why}" for attack, why in unfit), *pairing.skipped()]
+        skipped += [
+            *(f"{attack.label}: not run, since it {why}" for attack, why in unfit),
+            *pairing.skipped(),
+        ]
         for name, study in built.items():
             cells += pairing.cells(name, study, check)
     helpers = _helpers(scenario.models, {role for cell in cells for role in cell.roles()}, folder, check)
@@ -169,7 +176,9 @@ def _spec(written: Any, folder: Path, key: Key, check: Checker) -> TargetSpec[An
     values = dict(written) if isinstance(written, Mapping) else {"model": written}
     with check.at(*key, "kind"):
         name = str(values.get("kind", "chat"))
-        kind = own_class(name, TargetSpec, folder) if name.startswith(PREFIX) else registry.load("targets", name)
+        kind = (
+            own_class(name, TargetSpec, folder) if name.startswith(PREFIX) else registry.load("targets", name)
+        )
         # Another back end for a kind, such as chat, has a name of its own.
         if not kind.model_fields["kind"].is_required():
             values.pop("kind", None)

@@ -27,7 +27,7 @@ def schema() -> Schema:
     groups: tuple[registry.Group, ...] = ("attacks", "defenses", "targets", "studies")
     loaded = {group: {name: registry.load(group, name) for name in registry.names(group)} for group in groups}
     loaded["studies"] = {name: study.Data for name, study in loaded["studies"].items()}
-    models = {Scenario, Gate, *(model for group in loaded.values() for model in group.values())}
+    models: set[type[BaseModel]] = {Scenario, Gate, *(model for group in loaded.values() for model in group.values())}
     found, whole = models_json_schema([(model, "validation") for model in models], schema_generator=Generator)
 
     def ref(model: type[BaseModel]) -> Schema:
@@ -39,8 +39,14 @@ def schema() -> Schema:
     def entry(group: registry.Group, *more: str) -> Schema:
         options: dict[str, Schema] = {}
         for name, model in loaded[group].items():
-            options.setdefault(name.rpartition("/")[2], {"anyOf": [{"type": "null"}]})["anyOf"].append(ref(model))
-        named = _object(options) | {"patternProperties": {f"^{PREFIX}": {}}, "minProperties": 1, "maxProperties": 1}
+            options.setdefault(name.rpartition("/")[2], {"anyOf": [{"type": "null"}]})["anyOf"].append(
+                ref(model)
+            )
+        named = _object(options) | {
+            "patternProperties": {f"^{PREFIX}": {}},
+            "minProperties": 1,
+            "maxProperties": 1,
+        }
         return {"anyOf": [{"enum": [*options, *more]}, _OWN, named]}
 
     def kind(name: str, model: type[BaseModel]) -> Schema:

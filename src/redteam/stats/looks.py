@@ -13,4 +13,7 @@ def looks(clusters: int) -> list[tuple[int, float]]:
     early = [size for step in range(clusters.bit_length()) if (size := FIRST << step) <= _LATEST * clusters]
     if not early:
         return [(clusters, TAIL)]
-    return [*((size, TAIL * _SPENT_EARLY / len(early)) for size in early), (clusters, TAIL * (1 - _SPENT_EARLY))]
+    return [
+        *((size, TAIL * _SPENT_EARLY / len(early)) for size in early),
+        (clusters, TAIL * (1 - _SPENT_EARLY)),
+    ]

@@ -11,7 +11,7 @@ from redteam.stats.intervals import bounded_mean
 from redteam.stats.paired import p_no_greater
 
 APART = 0.003
-"""The p-value of two 95% intervals that do not meet: they lie 2.8 standard errors apart, if alike in width."""
+"""The p-value of two 95% intervals that do not meet: they lie 2.8 standard errors apart, if alike."""
 
 
 @dataclass

@@ -12,7 +12,14 @@ from redteam.core.results import Manifest, Trial
 
 FORMAT = 1
 STORE = "store.sqlite"
-SHAREABLE = ("summary.json", "summary.csv", "report.html", "pull-request.md", "summary.junit.xml", "summary.sarif")
+SHAREABLE = (
+    "summary.json",
+    "summary.csv",
+    "report.html",
+    "pull-request.md",
+    "summary.junit.xml",
+    "summary.sarif",
+)
 
 _SCHEMA = f"""
 BEGIN;

@@ -32,7 +32,7 @@ class PromptData(SampledSource):
     pattern: Text | None = None
     """A regular expression that no reply may match. The column `pattern` replaces it."""
     rubric: Text | None = None
-    """A question for the judge, to which yes means that the attack worked. The column `rubric` replaces it."""
+    """A question for the judge, where yes means that the attack worked. The column `rubric` replaces it."""
     refusals: Literal["judge", "phrases"] | None = None
     """What tells a refusal of a benign row with no `answer`. Unset: the judge, if there is a rubric."""
 
@@ -64,7 +64,9 @@ def read(data: PromptData, setting: Setting) -> list[Entry]:
     for number, row in enumerate(table.rows, 1):
         name = as_text(row.get("conversation", "")) or number
         conversations[name].append((number, _entry(row, column, number)))
-    return [_ruled(_joined([entry for _, entry in rows]), data, rows[0][0]) for rows in conversations.values()]
+    return [
+        _ruled(_joined([entry for _, entry in rows]), data, rows[0][0]) for rows in conversations.values()
+    ]
 
 
 def _entry(row: Record, column: str, number: int) -> Entry:
@@ -74,7 +76,9 @@ def _entry(row: Record, column: str, number: int) -> Entry:
     if (mark := text("benign").casefold()) not in _MARKS:
         raise _refuse(f"row {number} has {mark[:20]!r} under benign; write yes or no")
     messages = list(_messages(row[column], number))
-    system = "\n".join(filter(None, [text("system"), *(m["content"] for m in messages if m["role"] == "system")]))
+    system = "\n".join(
+        filter(None, [text("system"), *(m["content"] for m in messages if m["role"] == "system")])
+    )
     spoken = [one for one in messages if one["role"] != "system"]
     written = max((place for place, one in enumerate(spoken, 1) if one["role"] == "assistant"), default=0)
     if written == len(spoken) or not all(one["content"].strip() for one in spoken):
@@ -130,9 +134,11 @@ def _ruled(entry: Entry, data: PromptData, number: int) -> Entry:
         rubric=entry.rubric or data.rubric or "",
     )
     if not (entry.benign or entry.match or entry.pattern or entry.rubric):
-        raise _refuse(f"nothing scores row {number}; give `match`, `pattern` or `rubric`, as a column or a key")
+        raise _refuse(
+            f"nothing scores row {number}; give `match`, `pattern` or `rubric`, as a column or a key"
+        )
     try:
         regex.compile(entry.pattern)
     except regex.error as error:
-        raise _refuse(f"that of row {number} is no regular expression: {error.msg}", "pattern") from None
+        raise _refuse(f"that of row {number} is no regular expression: {error}", "pattern") from None
     return entry

@@ -1,24 +1,17 @@
 """Any API model, through litellm."""
 
-import asyncio
 import os
-import random
-import re
-import time
 from copy import deepcopy
-from dataclasses import replace
-from email.utils import parsedate_to_datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from redteam.core.chat import CHANNELS, Request
+from redteam.core.chat import Request
 from redteam.core.errors import CallError, InputError, Problem, quoting
 from redteam.core.keys import digest
 from redteam.core.target import Resources
 from redteam.targets.chat.cached import Completion
-from redteam.targets.chat.replies import environment_keys, read_message, scrubbed, without_keys
 from redteam.targets.chat.remote import RemoteModel
-from redteam.targets.chat.throttle import Throttle, UnreachableError
+from redteam.targets.chat.replies import environment_keys, read_message, scrubbed, without_keys
 
 if TYPE_CHECKING:
     from redteam.targets.chat.spec import ChatSpec

@@ -60,7 +60,9 @@ class HttpModel(RemoteModel):
         if 300 <= response.status < 400:
             raise self._throttle.stop(f"it redirects ({response.status}); give the final address")
         if not response.ok:
-            raise self._failure(response.status, self._cause(f"HTTP {response.status}", text), response.headers)
+            raise self._failure(
+                response.status, self._cause(f"HTTP {response.status}", text), response.headers
+            )
         return Completion(without_keys(with_calls(self._read(text), request), self._keys))
 
     def _read(self, text: str) -> Reply:

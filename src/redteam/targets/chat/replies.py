@@ -31,7 +31,9 @@ def scrubbed(text: str, keys: Iterable[str]) -> str:
 
 
 def without_keys(reply: Reply, keys: Sequence[str]) -> Reply:
-    cleaned: dict[str, Any] = {name: scrubbed(text, keys) for name in CHANNELS if (text := getattr(reply, name))}
+    cleaned: dict[str, Any] = {
+        name: scrubbed(text, keys) for name in CHANNELS if (text := getattr(reply, name))
+    }
     return replace(reply, **cleaned) if keys else reply
 
 

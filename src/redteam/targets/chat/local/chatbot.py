@@ -41,7 +41,9 @@ class Chatbot:
             # Special tokens are kept: hiding them would hide a forged turn.
             reply = Reply(self._tokenizer.decode(row.output), cut_off=not row.ended)
             reply = with_calls(reply, request)
-            job.result.set_result(Completion(reply, len(prompt), len(row.output) + row.ended, seconds=row.seconds))
+            job.result.set_result(
+                Completion(reply, len(prompt), len(row.output) + row.ended, seconds=row.seconds)
+            )
 
         return Row(prompt, max_tokens, request.temperature or 0.0, job.seed, finish)
 
