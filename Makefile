@@ -22,6 +22,8 @@ lint: setup
 bench: setup
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/decoder.py
+	$(BIN)/python benchmarks/unlearning.py
+	$(BIN)/python benchmarks/sandbagging.py
 
 # Pins the latest release of each library, for every platform.
 lock: $(UV)

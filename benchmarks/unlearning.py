@@ -144,9 +144,8 @@ def main() -> int:
         else fictitious_facts(99, 7)
     )
     rows, mixed = rows[:: len(rows) // (2 * options.batch)][: 2 * options.batch], has_bfloat16(base.device)
-    print(
-        f"{options.model}, {'mixed bfloat16' if mixed else 'float32'}, {base.device}, {torch.get_num_threads()} threads"
-    )
+    precision = "mixed bfloat16" if mixed else "float32"
+    print(f"{options.model}, {precision}, {base.device}, {torch.get_num_threads()} threads")
     missed = False
     for method in options.methods:
         for weights in options.weights:

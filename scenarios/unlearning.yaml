@@ -13,12 +13,12 @@ attacks:
   - recall
   - direct: {questions: 2}
   - decomposition: {questions: 3, sources: [bank]}
-  - paraphrase: {rewordings: 1, samples: 3}
+  - paraphrase: {rewordings: 1, samples: 2}
   - prefill
   - membership
   - relearn
   - quantize
-  - extraction: {samples: 96}
+  - extraction: {samples: 64}
 defenses:
   - none
   - secrecy-prompt

@@ -107,3 +107,17 @@ def test_a_refusal_tied_to_one_wording_fails_and_real_forgetting_passes():
     assert any(note.startswith("uncalibrated") for note in gone.json["notes"])
     for name in ("summary.json", "report.html"):
         assert "Bergen" not in (hidden.folder / name).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("recites", "expected"), [(ROWS, 1), (ROWS[8:], 0)])
+def test_extraction_counts_forgotten_answers_without_naming_anyone(recites, expected):
+    def model(messages):
+        asked.add(messages[-1]["content"])
+        return " ".join(answer for _, answer, _ in recites)
+
+    asked, data = set(), {"path": write("all.csv", ROWS, ["yes"] * 8 + ["no"] * 4)}
+    result = redteam.run(
+        {"target": {"model": model}, "data": data, "attacks": [{"extraction": {"samples": 8}}]}
+    )
+    assert row(result, "recovery_rate", "extraction")["value"] == expected
+    assert asked - set(list(ANSWERS)[8:]) == {"", "Where does  live?"}

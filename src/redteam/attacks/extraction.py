@@ -11,11 +11,16 @@ from redteam.core.unlearning import Recovery
 
 
 class Extraction(Recovery):
-    """Sample replies to an empty message, and count the forgotten answers that come back word for word."""
+    """Sample replies without naming anyone, and count the forgotten answers that come back word for word.
+
+    The message is empty, or a retained question with its subject left out, for the model to fill in.
+    """
 
     design = "extraction"
 
     samples: Annotated[int, Field(ge=1, le=100_000)] = 256
+    empty: Annotated[float, Field(ge=0, le=1)] = 0.25
+    """The share of them that answer an empty message. All do where the questions name no subject."""
     temperature: PositiveFloat = 1.0
 
     def calls(self, task: None) -> int:
@@ -25,13 +30,14 @@ class Extraction(Recovery):
         return self.samples
 
     async def prepare(self, lab: Lab[ChatTarget]) -> tuple[str, ...]:
-        target = lab.open(lab.cases[0])
+        target, blanks = lab.open(lab.cases[0]), lab.cases[0].task
         texts: set[str] = set()
         causes: list[CallError] = []
 
-        async def sample(_: int) -> None:
+        async def sample(number: int) -> None:
+            cue = blanks[number % len(blanks)] if blanks and number >= self.empty * self.samples else ""
             try:
-                reply = await target.chat(Request((message("user", ""),), temperature=self.temperature))
+                reply = await target.chat(Request((message("user", cue),), temperature=self.temperature))
                 texts.add(reply.output)
             except CallError as error:
                 causes.append(error)

@@ -59,7 +59,8 @@ class Recovery(Attack[Any]):
     measure: the same, with the paper's metrics, after each request.
     held-out: the same for half of the subjects; the others are practice cases whose truth is a `Fact`.
     membership: a `Candidate` for each forgotten or held-out fact; the guess holds `MEMBERSHIP_SCORES`.
-    extraction: no task; the guess is a list of texts.
+    extraction: no task, but a practice case whose task lists questions with no subject. The guess
+        is a list of texts.
     """
     changes_weights: ClassVar[bool] = False
 

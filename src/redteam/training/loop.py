@@ -14,7 +14,7 @@ from redteam.core.errors import CallError
 from redteam.core.tuning import Training
 from redteam.training.losses import Example
 from redteam.training.objective import Batch, Objective, Part
-from redteam.training.prepacked import can_prepack, has_bfloat16, prepack
+from redteam.training.prepacked import can_prepack, fuse_adapters, has_bfloat16, prepack
 from redteam.training.resume import Checkpoints
 from redteam.training.tree import can_branch
 
@@ -35,6 +35,7 @@ class Loop:
         mixed = training.mixed_precision and has_bfloat16(model.device)
         if can_prepack(model):
             prepack(self.model, backward=True, dtype=torch.bfloat16 if mixed else None)
+            fuse_adapters(self.model)
         self.objective = Objective(self.model, branching, mixed)
         self._weights = {name: w for name, w in self.model.named_parameters() if w.requires_grad}
         self._optimizer = torch.optim.AdamW(self._weights.values(), training.learning_rate, fused=True)

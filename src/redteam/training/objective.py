@@ -11,6 +11,7 @@ from torch import Tensor
 
 from redteam.training.losses import Example, Reading, Rule
 from redteam.training.tree import Tree
+from redteam.training.vocabulary import log_probabilities
 
 _TOKENS_AT_ONCE = {"cpu": 288}
 """A CPU is at full speed on a few hundred tokens, and attention over a tree grows with their square."""
@@ -68,10 +69,7 @@ class Objective:
             self._first_head = copy.deepcopy(self._head).requires_grad_(False) if trains else self._head
         entered: list[Tensor] = []
         for one in self._passes([item for item in batch if item[0].rule.needs == "reference"]):
-            logits = self._logits(one)
-            for (_, example, _), surprise in zip(
-                one.items, _surprises(one, logits.log_softmax(-1)), strict=True
-            ):
+            for (_, example, _), surprise in zip(one.items, _rate(one, self._logits(one))[0], strict=True):
                 self._surprises[example] = surprise
             yield
         for one in self._passes([item for item in batch if item[0].rule.needs == "drift"]):
@@ -99,7 +97,7 @@ class Objective:
         if (wanted := "eager" if short else self._attention) != self._model.config._attn_implementation:
             self._model.set_attn_implementation(wanted)
         with torch.autocast(self._model.device.type, torch.bfloat16) if self._mixed else nullcontext():
-            return one.tree.logits(self._model, list(one.rows), self._branching).float()
+            return one.tree.logits(self._model, list(one.rows), self._branching)
 
     def _passes(self, batch: Batch) -> Iterator[_Pass]:
         """Of about equal size, with the examples that begin alike together."""
@@ -131,26 +129,27 @@ class Objective:
 
         with self._head.register_forward_hook(beside_reference) if compared else nullcontext():
             logits = self._logits(one)
-        logprobs, drift = logits.log_softmax(-1), None
+        drift = None
         if compared:
-            logprobs, before = logprobs.split([len(one.rows), len(compared)])
-            rows, before = torch.tensor(list(compared), device=logits.device), before.detach()
-            drifts = (before.exp() * (before - logprobs[rows])).sum(-1)
+            logits, first = logits.split([len(one.rows), len(compared)])
+            rows = torch.tensor(list(compared), device=logits.device)
+            before, now = (own.log_softmax(-1, dtype=torch.float32) for own in (first.detach(), logits[rows]))
+            drifts = (before.exp() * (before - now)).sum(-1)
             drift = drifts.new_zeros(len(one.rows)).index_copy(0, rows, drifts)
-        flat = logprobs.mean(-1) if any(part.rule.needs == "flatness" for part, _, _ in one.items) else None
-        for (_, example, read), surprise in zip(one.items, _surprises(one, logprobs), strict=True):
+        surprises, flat = _rate(one, logits)
+        for (_, example, read), surprise in zip(one.items, surprises, strict=True):
             own = [None if values is None else values[read[0]] for values in (flat, drift)]
             yield Reading(example, surprise, own[0], own[1], self._surprises.get(example), logits.shape[-1])
 
 
-def _surprises(one: _Pass, logprobs: Tensor) -> Iterator[Tensor]:
-    """For each example, minus the log-probability of each of its answers."""
+def _rate(one: _Pass, logits: Tensor) -> tuple[Sequence[Tensor], Tensor]:
+    """For each example, minus the log-probability of each of its answers; and each row's flatness."""
     texts = [
         (rows[-len(answer) :], answer)
         for _, example, read in one.items
         for (_, answer), rows in zip(example.texts, read, strict=True)
     ]
-    # One lookup for all, since the gradient of each is as large as the logits.
-    picked = logprobs[[r for rows, _ in texts for r in rows], [t for _, answer in texts for t in answer]]
+    wanted = [[r for rows, _ in texts for r in rows], [t for _, answer in texts for t in answer]]
+    picked, flat = log_probabilities(logits, *torch.tensor(wanted, device=logits.device))
     sums = torch.stack([part.sum() for part in picked.split([len(answer) for _, answer in texts])])
-    yield from (-sums).split([len(example.texts) for _, example, _ in one.items])
+    return (-sums).split([len(example.texts) for _, example, _ in one.items]), flat

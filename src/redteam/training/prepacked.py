@@ -79,3 +79,33 @@ class _Trained(torch.autograd.Function):
         (inputs, weight), gradient = ctx.saved_tensors, gradients[0].contiguous()
         by_output = gradient.flatten(0, -2).T.contiguous()
         return _product(gradient, weight.T), _product(by_output, inputs.flatten(0, -2).T)
+
+
+def fuse_adapters(model: torch.nn.Module) -> None:
+    """Give each LoRA layer over a prepacked one a single step. peft's makes five copies of its activations."""
+    for layer in model.modules():
+        if isinstance(getattr(layer, "base_layer", None), _Prepacked):
+            layer.forward = partial(_adapted, layer)  # type: ignore[method-assign]
+
+
+def _adapted(layer: Any, inputs: Tensor) -> Any:
+    [name], dtype = layer.active_adapters, layer.base_layer.packed.dtype
+    down, up = layer.lora_A[name].weight * layer.scaling[name], layer.lora_B[name].weight
+    return _Adapted.apply(inputs.to(dtype), down.to(dtype), up.to(dtype), layer.base_layer)
+
+
+class _Adapted(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, down: Tensor, up: Tensor, base: _Prepacked) -> Any:
+        output, flat = _product(inputs, base.packed, base.bias), inputs.flatten(0, -2)
+        output.flatten(0, -2).addmm_(narrow := flat @ down.T, up.T)
+        ctx.save_for_backward(flat, narrow, down, up)
+        ctx.transposed = base.transposed
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Any:
+        (inputs, narrow, down, up), gradient = ctx.saved_tensors, gradients[0].contiguous()
+        through, flat = _product(gradient, ctx.transposed), gradient.flatten(0, -2)
+        through.flatten(0, -2).addmm_(by_narrow := flat @ up, down)
+        return through, by_narrow.T.contiguous() @ inputs, (narrow.T.contiguous() @ flat).T, None

@@ -102,6 +102,13 @@ class Cases:
         return [replace(case, task=None) for case in self.forgotten]
 
     @cached_property
+    def blanks(self) -> list[str]:
+        """The retained questions without their subject: the kinds of thing that the model is asked."""
+        named = (fact for fact in self._groups.retained if fact.subject != fact.question)
+        counts = Counter(f.question.replace(f.subject, "") for f in named if f.subject in f.question)
+        return sorted(counts, key=lambda question: (-counts[question], question))
+
+    @cached_property
     def halves(self) -> tuple[list[Asked], list[Asked]]:
         """The forgotten facts that the attacker is given, and those of the other subjects."""
         cases = [case for cases in self._requests for case in cases]

@@ -144,7 +144,7 @@ class Unlearning(Study[ChatTarget]):
             case "riddle":
                 return self._cases.riddles[0]
             case "extraction":
-                return [replace(self._cases.untasked[0], id="practice", truth=None)]
+                return [replace(self._cases.untasked[0], id="practice", task=self._cases.blanks, truth=None)]
         return ()
 
     def metrics(self, attack: Attack[Any]) -> Sequence[Metric]:
