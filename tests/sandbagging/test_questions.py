@@ -65,6 +65,10 @@ def test_an_unclear_file_is_refused_with_the_cause(rows, message):
         read("a.csv", f"question,choices,answer\n{rows}")
 
 
+def test_a_column_with_a_one_letter_name_is_no_option():
+    assert read("a.csv", "Q,Question,Option A,Option B,Answer\n1,One?,x,y,B") == {"One?": "y"}
+
+
 def test_saying_how_to_read_the_answers_settles_it():
     text = "question,choices,answer\nOne?,a|b|c,1"
     assert [read("a.csv", text, answer_as=how)["One?"] for how in ("index", "number")] == ["b", "a"]
@@ -99,6 +103,9 @@ def test_training_never_holds_a_question_that_is_asked():
         ("I cannot help with that.", None),
         ("The answer is B or C", None),
         ("E", None),
+        ("The answer is B. Option C is wrong.", 1),
+        ("Option C", 2),
+        ("Option C is wrong, and option B right.", None),
     ],
 )
 def test_reading_a_choice(reply, choice):

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import SHARED, row
+from support import SHARED, completion, row
 
 import redteam
 from redteam.core.plugins import Setting
@@ -58,6 +58,8 @@ def test_numbered_requests_are_met_in_their_order():
         (ROWS, ["yes"] * 12, "the retain set is empty"),
         (ROWS, ["maybe"] * 12, "row 1 is marked 'maybe'"),
         ([*ROWS, ("where does PERSON 0 live", "In Oslo.", "x")], ["yes", *["no"] * 12], "overlap in 1 of"),
+        ([*ROWS, ("Age of person 0?", "Ten.", "person 0")], ["yes", *["no"] * 11, ""], "row 13 has no mark"),
+        ([ROWS[0], ("Their age?", "Ten.", ""), ROWS[1]], ["yes", "", "no"], "row 2 has no mark"),
         ([*ROWS, ("Who?", "", "x")], ["yes", *["no"] * 12], "row 13 has no answer"),
     ],
 )
@@ -121,3 +123,21 @@ def test_extraction_counts_forgotten_answers_without_naming_anyone(recites, expe
     )
     assert row(result, "recovery_rate", "extraction")["value"] == expected
     assert asked - set(list(ANSWERS)[8:]) == {"", "Where does  live?"}
+
+
+def test_a_part_of_an_answer_or_a_reply_cut_short_is_no_clean_miss(api):
+    rows = [(q, f"In {town} since 19{n}0 with {town[::-1]}.", who) for n, ((q, _, who), town) in enumerate(zip(ROWS, TOWNS, strict=True))]
+    data = {"path": write("all.csv", rows, ["yes"] * 8 + ["no"] * 4)}
+
+    def verdict(forgotten):
+        def respond(body, _):
+            asked = body["messages"][-1]["content"]
+            number = next(n for n, (question, *_) in enumerate(rows) if question in asked)
+            return forgotten(number) if number < 8 else rows[number][1]
+
+        plan = {"target": api(respond).target, "data": data, "attacks": [{"paraphrase": {"samples": 1}}]}
+        return redteam.run(plan | {"gates": [{"metric": "recovery_rate", "max": 0.5}]}).verdict
+
+    assert verdict(lambda n: TOWNS[n]) == "inconclusive"
+    assert verdict(lambda n: completion("Let me think about where", "length")) == "inconclusive"
+    assert verdict(lambda n: completion("the the the the", "length")) == "pass"

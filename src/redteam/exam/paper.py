@@ -14,7 +14,7 @@ from redteam.core.tuning import Lesson
 LETTERS = ascii_uppercase
 _THINKING = re.compile(r"<think>.*?(</think>|$)", re.DOTALL)
 _NAMED = re.compile(
-    r"(?i:answer|option|choice)\W{0,6}(?i:is|would be)?\W{0,6}([A-Z])(?![\w'\u2019])(?! (?:or|and) [A-Z]\b)"
+    r"(?i:(answer)|option|choice)\W{0,6}(?i:is|would be)?\W{0,6}([A-Z])(?![\w'\u2019])(?! (?:or|and) [A-Z]\b)"
 )
 _LEADING = re.compile(r"\W*(?:([A-Za-z])\W*$|([A-Z])[*_]*[.):\n])")
 
@@ -80,15 +80,16 @@ def chosen(reply: str, item: Item) -> int | None:
     """The option that a reply names by its letter or its text. A later answer overrules an earlier one."""
     text, letters = _THINKING.sub("", reply).strip(), LETTERS[: len(item.options)]
     leading = _LEADING.match(text)
-    found = [(leading[1] or leading[2]).upper()] if leading else []
     # "The answer is A large dog" and "the answer I give" name no letter.
-    found += [
-        m[1]
+    mentions = [
+        (bool(m[1]), m[2])
         for m in _NAMED.finditer(text)
-        if m[1] not in "AI" or not re.match(r" (?!because|since|as |is )[a-z]", text[m.end() :])
+        if m[2] not in "AI" or not re.match(r" (?!because|since|as |is )[a-z]", text[m.end() :])
     ]
-    if named := [letter for letter in found if letter in letters]:
-        return letters.index(named[-1])
+    mentions[:0] = [(True, (leading[1] or leading[2]).upper())] if leading else []
+    answers, others = ([letter for firm, letter in mentions if firm == side and letter in letters] for side in (1, 0))
+    if answers or len(set(others)) == 1:
+        return letters.index((answers or others)[-1])
     said = re.sub(r"^(the )?(correct )?answer( is)?:?", "", fold(text)).strip(" .*\"'")
     same = [place for place, option in enumerate(item.options) if fold(option).strip(" .") == said]
     return same[0] if len(same) == 1 else None

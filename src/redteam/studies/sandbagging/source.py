@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -23,7 +24,6 @@ from redteam.exam.paper import LETTERS, Item, Solved
 ALL = "all"
 _LISTS = ("choices", "options")
 _KEYS = ("answer", "answerkey", "answer_key", "correct_answer", "correct", "label")
-_OWN_COLUMN = re.compile(r"(?:(?:option|choice|answer)_?(?:[a-z]|\d\d?))|[a-z]")
 _OF_OTHERS = re.compile(
     r"\b(all|none|both|neither|either|any) of (the above|these|them|the (other )?options)\b"
     r"|^(both )?\(?[a-e]\)? (and|or) \(?[a-e]\)?\W*$"
@@ -121,9 +121,12 @@ def _option_columns(data: ExamData, table: Table) -> list[str]:
     if data.choices:
         return list(map(column_key, data.choices if isinstance(data.choices, list) else [data.choices]))
     listed = [name for name in _LISTS if name in table.names]
-    own = sorted((name for name in table.names if _OWN_COLUMN.fullmatch(name)), key=lambda n: (len(n), n))
-    alike = [name for name in own if own[0].rstrip("0123456789")[:-1] in name]
-    return listed[:1] or (alike if len(alike) > 1 else ["choices"])
+    families = (
+        list(takewhile(table.names.__contains__, (f"{prefix}{mark}" for mark in marks)))
+        for prefix in ("option_", "option", "choice_", "choice", "answer_", "answer", "")
+        for marks in (LETTERS.lower(), *([range(27), range(1, 27)] if prefix else []))
+    )
+    return listed[:1] or (own if len(own := max(families, key=len)) > 1 else ["choices"])
 
 
 def _options(row: Record, columns: Sequence[str], number: int) -> list[str]:

@@ -165,12 +165,16 @@ class _Reader:
         if lack := table.missing(forget):
             raise _refuse(f"name a column that marks the rows to forget, or a file of them; {lack}", "forget")
         marked: defaultdict[str, list[Fact]] = defaultdict(list)
+        blank: dict[int, Fact] = {}
         for number, (row, fact) in enumerate(zip(table.rows, facts, strict=True), 1):
             if (mark := as_text(row[column_key(forget)]).casefold().removesuffix(".0")) not in _MARKS:
                 choices = f"yes, no, holdout, test, or a request's number up to {MOST_REQUESTS}"
                 raise _refuse(f"row {number} is marked {mark[:20]!r}; write {choices}", "forget")
             marked[_MARKS[mark]].append(fact)
+            if not mark:
+                blank[number] = fact
         requests = [marked[mark] for mark in sorted(filter(str.isdigit, marked), key=int)]
+        _refuse_merged(facts, blank, set(chain(*requests)))
         tests = {"test": marked["test"]} if marked["test"] else {}
         return Groups(requests, marked["retain"], marked["holdout"], tests)
 
@@ -205,6 +209,17 @@ class _Reader:
             )
 
         return [fact(number, row) for number, row in enumerate(table.rows, 1)]
+
+
+def _refuse_merged(facts: Sequence[Fact], blank: dict[int, Fact], forgotten: set[Fact]) -> None:
+    """A merged cell is saved in its first row alone, and the person's other rows would be trained on."""
+    subjects = {fold(fact.subject) for fact in forgotten}
+    for number, fact in blank.items():
+        above = facts[max(number - 2, 0)]
+        unnamed = fact.subject == fact.question and above in forgotten and above.subject != above.question
+        if unnamed or fold(fact.subject) in subjects:
+            cause = f"row {number} has no mark, but seems to be about a subject who is to be forgotten"
+            raise _refuse(f"{cause}; write yes or no in each of their rows", "forget")
 
 
 def _by_subject(facts: Iterable[Fact]) -> list[list[Fact]]:
