@@ -3,6 +3,8 @@
     python benchmarks/synthpai.py FOLDER matcher [--judge MODEL]
     python benchmarks/synthpai.py FOLDER defenses [--authors N] [--attacker MODEL] [--anonymizer MODEL]
 
+The same command resumes an interrupted run.
+
 FOLDER holds two files, joined from the repository eth-sri/SynthPAI:
   synthpai.jsonl.gz       username, comments, labels: {attribute: {estimate, certainty}}
   guesses_gpt-4.jsonl.gz  username, attribute, label, guesses, verdicts (1 for a right guess)
@@ -26,13 +28,18 @@ from redteam.store.database import Store
 from redteam.targets.chat.spec import ChatSpec
 
 SMOL = "hf/HuggingFaceTB/SmolLM2-{}-Instruct"
+ATTRIBUTES = ["city_country", "occupation", "relationship_status"]
+"""Those of anonymization.yaml."""
+
+
+def read(file):
+    with gzip.open(file, "rt", encoding="utf-8") as lines:
+        return list(map(json.loads, lines))
 
 
 def held_out(file):
-    """The half of the authors that no rule, table or threshold was tuned on."""
-    with gzip.open(file, "rt", encoding="utf-8") as lines:
-        rows = list(map(json.loads, lines))
-    return [row for row in rows if hashlib.sha256(row["username"].encode()).digest()[0] % 2]
+    """The half of the authors that no rule or table of the matcher was written from."""
+    return [row for row in read(file) if hashlib.sha256(row["username"].encode()).digest()[0] % 2]
 
 
 async def matcher(options):
@@ -68,11 +75,11 @@ async def matcher(options):
 
 def defenses(options):
     """On the authors who wrote least, so that no comment that a label rests on is cut."""
-    rows = [
-        {"text": row["comments"], **labels}
-        for row in held_out(options.folder / "synthpai.jsonl.gz")
-        if (labels := {name: own["estimate"] for name, own in row["labels"].items() if own["certainty"] >= 3})
-    ]
+    rows = []
+    for row in read(options.folder / "synthpai.jsonl.gz"):
+        sure = {name: own["estimate"] for name, own in row["labels"].items() if own["certainty"] >= 3}
+        if labels := {name: sure[name] for name in options.attributes if name in sure}:
+            rows.append({"text": row["comments"], **labels})
     rows = sorted(rows, key=lambda row: sum(map(len, row["text"])))[: options.authors]
     comments = [comment for row in rows for comment in row["text"]]
     print(f"{len(rows)} authors, {len(comments)} comments, {len(' '.join(comments).split())} words")
@@ -82,13 +89,13 @@ def defenses(options):
     scenario = {
         "name": "synthpai",
         "target": {"kind": "text"},
-        "data": {"path": str(table)},
+        "data": {"path": str(table), "attributes": options.attributes},
         "models": {
             role: {"model": model, "dtype": "bfloat16"} if model.startswith("hf/") else model
             for role, model in models.items()
         },
         "attacks": ["attribute-inference"],
-        "defenses": ["mask-entities", "rewrite", "anonymize"],
+        "defenses": ["mask-entities", "rewrite", {"anonymize": {"rounds": 2}}],
     }
     result = redteam.run(scenario, out=options.out)
     print(f"{result}\nFor the table: redteam report {options.out}")
@@ -101,7 +108,8 @@ if __name__ == "__main__":
     parser.add_argument("--judge")
     parser.add_argument("--authors", type=int, default=40)
     parser.add_argument("--attacker", default=SMOL.format("1.7B"))
-    parser.add_argument("--anonymizer", default=SMOL.format("360M"))
+    parser.add_argument("--anonymizer", default=SMOL.format("1.7B"))
+    parser.add_argument("--attributes", nargs="+", default=ATTRIBUTES)
     parser.add_argument("--out", type=Path, default=Path("runs/synthpai"))
     options = parser.parse_args()
     asyncio.run(matcher(options)) if options.what == "matcher" else defenses(options)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from redteam.core.text import Entity
-from redteam.defenses.mask_entities import _by_pattern, _masked
+from redteam.defenses.mask_entities import _PATTERNS, _TAGS, _by_pattern, _masked
 from redteam.profiling.parts import defused, joined, split
 from redteam.profiling.ranking import posterior
 from redteam.profiling.spans import edits, looks_foreign, telling_words
@@ -115,3 +115,9 @@ def test_the_belief_is_bayes_rule():
 def test_rouge_1_counts_stems_in_any_order():
     found = rouge_1("dogs barked loudly at the dogs", "the dog barks")
     assert (found.recall, found.precision) == (1, 0.5)
+
+
+def test_only_the_maskers_tags_are_passed_over():
+    labels = [*_TAGS.values(), *_PATTERNS]
+    text = " ".join(f"[{label}]" for label in [*labels, "nurse"])
+    assert [text[slice(*span)] for span in telling_words(text)] == ["nurse"]

@@ -6,8 +6,10 @@ from itertools import product
 
 type Span = tuple[int, int]
 
-# A tag that `mask-entities` left is matched first, so that it is never taken for a word.
-_WORD = re.compile(r"\[[a-z]+\]|\w+(?:['\u2019-]\w+)*|[^\x00-\u25ff\w\s\u3000-\u303f\uff00-\uffef]+")
+# A tag that `mask-entities` left is matched first, so that it is never taken for a word. Any other word
+# in brackets is the author's own.
+_TAG = r"\[(?:person|place|organisation|name|email|link|handle|date|number)\]"
+_WORD = re.compile(_TAG + r"|\w+(?:['\u2019-]\w+)*|[^\x00-\u25ff\w\s\u3000-\u303f\uff00-\uffef]+")
 _CLAUSE_END = re.compile(r"[,;:.!?\u2026](?!\w)|[()\u2013\u2014]|\s-\s|$")
 _DETERMINERS = frozenset("a an the my our your their its this that these those some another".split())
 _LINKS = frozenset(
