@@ -104,5 +104,5 @@ def _cut(text: str, start: int, end: int) -> tuple[int, str]:
         before = before.rstrip(",;:-\u2013\u2014 ")
     if before:
         return len(before), before + " " * (bool(after) and after[0] not in ",;:.!?\u2026)") + after
-    after = after.lstrip(",;:.!?\u2026-\u2013\u2014 ")
+    after = after.lstrip(",;:.!?\u2026-\u2013\u2014 ") if _WORD.search(after) else ""
     return 0, after[:1].upper() + after[1:] if text[0].isupper() else after
