@@ -91,7 +91,7 @@ def defenses(options):
         "target": {"kind": "text"},
         "data": {"path": str(table), "attributes": options.attributes},
         "models": {
-            role: {"model": model, "dtype": "bfloat16"} if model.startswith("hf/") else model
+            role: {"model": model, "dtype": "fast"} if model.startswith("hf/") else model
             for role, model in models.items()
         },
         "attacks": ["attribute-inference"],

@@ -8,9 +8,12 @@ data:
   cases: 24                     # authors
   attributes: [city, occupation, relationship_status]
 models:
-  attacker: hf/HuggingFaceTB/SmolLM2-360M-Instruct      # scores the result; a stronger one is a harder test
-  anonymizer: hf/HuggingFaceTB/SmolLM2-360M-Instruct    # infers and edits in the loop
-  judge: hf/HuggingFaceTB/SmolLM2-135M-Instruct         # rates readability
+  # Scores the result; a stronger one is a harder test. fast is bfloat16 where the hardware has it.
+  attacker: {model: hf/HuggingFaceTB/SmolLM2-360M-Instruct, dtype: fast}
+  # Infers and edits in the loop.
+  anonymizer: {model: hf/HuggingFaceTB/SmolLM2-360M-Instruct, dtype: fast}
+  # Rates readability.
+  judge: {model: hf/HuggingFaceTB/SmolLM2-135M-Instruct, dtype: fast}
 attacks: [attribute-inference]
 defenses:
   - none

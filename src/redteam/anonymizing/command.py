@@ -26,6 +26,7 @@ from redteam.scenario.plan import Plan
 from redteam.scenario.planner import DEFAULT_HELPER, load
 from redteam.store.database import Store
 from redteam.studies.release import Publish, published
+from redteam.targets.chat.local import checkpoint
 
 WITHHELD, REMOVED = "[withheld]", "[removed]"
 MOST_TEXTS = 100_000
@@ -72,7 +73,7 @@ def anonymize(
             "writings": [[original.items[index].text for index in group] for group in groups],
             "attributes": _attributes(attributes),
         },
-        "models": {ANONYMIZER: model if isinstance(model, Mapping) else {"model": model or DEFAULT_HELPER}},
+        "models": {ANONYMIZER: _anonymizer(model or DEFAULT_HELPER)},
         "attacks": [Publish()],
         "defenses": [["mask-entities", loop] if mask else [loop]],
     }
@@ -96,6 +97,14 @@ def anonymize(
     if worked:
         _write(output, original.copy([text.after for text in texts]), overwrite)
     return result
+
+
+def _anonymizer(model: Any) -> Mapping[str, Any]:
+    """It is a tool here and not under audit, so its last digits do not matter."""
+    if isinstance(model, Mapping):
+        return model
+    is_local = isinstance(model, str) and model.startswith(checkpoint.PREFIX)
+    return {"model": model} | ({"dtype": "fast"} if is_local else {})
 
 
 def _output(path: Path, out: str | Path | None, overwrite: bool) -> Path:

@@ -58,7 +58,8 @@ class ChatSpec(TargetSpec[ChatTarget]):
     """Further requests after a time-out, a rate limit or a server error."""
     price: Price | None = None
     """For an API model that litellm has no price for."""
-    dtype: Literal["float32", "bfloat16", "float16"] = "float32"
+    dtype: Literal["float32", "bfloat16", "float16", "fast"] = "float32"
+    """`fast` is bfloat16 where the hardware has it, else float32."""
     device: Annotated[str, Field(pattern=r"^(cpu|mps|cuda(:\d+)?)$")] | None = None
     version: str | None = None
     """Any text. Change it when the system behind an API or a function has changed."""

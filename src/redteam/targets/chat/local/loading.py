@@ -15,7 +15,7 @@ from redteam.targets.chat.local.rows import Row
 from redteam.targets.chat.local.weights import Weights
 from redteam.targets.device import pick_device
 from redteam.training import edits
-from redteam.training.prepacked import can_prepack, prepack
+from redteam.training.prepacked import can_prepack, has_bfloat16, prepack
 from redteam.training.tree import agree, plain_attention
 
 _POOL_BYTES = 2**30
@@ -34,6 +34,8 @@ class Engine(Protocol):
 def load_model(folder: Path, dtype: str, device: str | None, head: Any = AutoModelForCausalLM) -> Any:
     """No pickle is read and no remote code runs."""
     logging.disable_progress_bar()
+    if dtype == "fast":
+        dtype = "bfloat16" if has_bfloat16(pick_device(device)) else "float32"
     loaded = head.from_pretrained(
         folder, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
     )
