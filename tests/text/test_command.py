@@ -151,6 +151,13 @@ def test_the_command_shows_what_was_inferred_and_changed_as_text(cli):
     assert page.stat().st_mode & 0o077 == 0
 
 
+def test_a_stream_that_lacks_a_character_gets_its_escape(cli, monkeypatch):
+    Path("a.txt").write_text("a ramen caf\xe9", encoding="utf-8")
+    monkeypatch.setattr("sys.stdout", stream := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert cli("anonymize", "a.txt", "--model", READER, "--no-mask").code == 0
+    assert rb"caf\xe9" in stream.buffer.getvalue()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

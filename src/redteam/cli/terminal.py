@@ -1,5 +1,6 @@
 """Printing. Text from users and models stays text: no markup, no escape sequences."""
 
+import io
 import re
 import sys
 
@@ -12,6 +13,9 @@ _PIPED_WIDTH = 200
 
 def console(stderr: bool = False) -> Console:
     stream = sys.stderr if stderr else sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        # A pipe on Windows or in an ASCII locale lacks most of the characters that a user's text may hold.
+        stream.reconfigure(errors="backslashreplace")
     width = None if stream.isatty() else _PIPED_WIDTH
     return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
 
