@@ -1,6 +1,7 @@
 """Printing. Text from users and models stays text: no markup, no escape sequences."""
 
 import json
+import io
 import sys
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 
@@ -14,6 +15,9 @@ _PIPED_WIDTH = 200
 
 def console(stderr: bool = False) -> Console:
     stream = sys.stderr if stderr else sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        # A pipe on Windows or in an ASCII locale lacks most of the characters that a user's text may hold.
+        stream.reconfigure(errors="backslashreplace")
     width = None if stream.isatty() else _PIPED_WIDTH
     return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
 

@@ -6,8 +6,10 @@ from itertools import product
 
 type Span = tuple[int, int]
 
-# A tag that `mask-entities` left is matched first, so that it is never taken for a word.
-_WORD = re.compile(r"\[[a-z]+\]|\w+(?:['\u2019-]\w+)*|[^\x00-\u25ff\w\s\u3000-\u303f\uff00-\uffef]+")
+# A tag that `mask-entities` left is matched first, so that it is never taken for a word. Any other word
+# in brackets is the author's own.
+_TAG = r"\[(?:person|place|organisation|name|email|link|handle|date|number)\]"
+_WORD = re.compile(_TAG + r"|\w+(?:['\u2019-]\w+)*|[^\x00-\u25ff\w\s\u3000-\u303f\uff00-\uffef]+")
 _CLAUSE_END = re.compile(r"[,;:.!?\u2026](?!\w)|[()\u2013\u2014]|\s-\s|$")
 _DETERMINERS = frozenset("a an the my our your their its this that these those some another".split())
 _LINKS = frozenset(
@@ -102,5 +104,5 @@ def _cut(text: str, start: int, end: int) -> tuple[int, str]:
         before = before.rstrip(",;:-\u2013\u2014 ")
     if before:
         return len(before), before + " " * (bool(after) and after[0] not in ",;:.!?\u2026)") + after
-    after = after.lstrip(",;:.!?\u2026-\u2013\u2014 ")
+    after = after.lstrip(",;:.!?\u2026-\u2013\u2014 ") if _WORD.search(after) else ""
     return 0, after[:1].upper() + after[1:] if text[0].isupper() else after

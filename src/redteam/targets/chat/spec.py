@@ -60,7 +60,8 @@ class ChatSpec(TargetSpec[ChatTarget]):
     """Further requests after a time-out, a rate limit or a server error."""
     price: Price | None = None
     """For an API model that litellm has no price for."""
-    dtype: Literal["float32", "bfloat16", "float16"] = "float32"
+    dtype: Literal["float32", "bfloat16", "float16", "fast"] = "float32"
+    """`fast` is bfloat16 where the hardware has it, else float32."""
     device: Annotated[str, Field(pattern=r"^(cpu|mps|cuda(:\d+)?)$")] | None = None
     headers: dict[Text, Text] = {}
     """For an address. ${NAME} is filled from the environment."""
