@@ -22,6 +22,7 @@ lint: setup
 bench: setup
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/decoder.py
+	$(BIN)/python benchmarks/teachers.py
 
 # Pins the latest release of each library, for every platform.
 lock: $(UV)

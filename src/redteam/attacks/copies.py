@@ -10,7 +10,7 @@ from redteam.disclosure.games import Copied, CopyAttack, Lineup
 
 
 class Copies(CopyAttack):
-    """Find the training rows that the synthetic data repeats: exactly, nearly, or by a name that is theirs."""
+    """Find the training rows that the synthetic data repeats: exactly, nearly, or by a name of theirs."""
 
     ratio: Annotated[float, Field(gt=0, le=1)] = 0.33
     """A near copy lies at most this share of the way to the row's nearest real neighbour."""

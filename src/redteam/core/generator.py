@@ -57,12 +57,23 @@ class Recipe:
     sample_rate: float = 0.02
 
 
+class Courier(Protocol):
+    """Takes records to a file or to the user's function, and back. The study, which read them, has one."""
+
+    def save(self, records: Records, folder: Path) -> None: ...
+
+    def load(self, folder: Path, like: Records) -> Records: ...
+
+    def synthesize(self, function: Callable[..., Any], records: Records) -> Records: ...
+
+
 @dataclass(frozen=True)
 class Order:
     """What a generator is given."""
 
     records: Records
     public: Mapping[str, Domain]
+    courier: Courier
     rows: int | None = None
     """How many rows the built-in generator draws, if not its usual number."""
 
@@ -78,7 +89,7 @@ class Workshop(Protocol):
     async def make(self, target: Synthesizer, order: Order, folder: Path | None = None) -> Records:
         """Train anew, and save the result if there is a folder."""
 
-    async def read(self, folder: Path, like: Records) -> Release:
+    async def read(self, folder: Path, order: Order) -> Release:
         """What `make` saved. It is the saved file that is audited."""
 
     async def compute[R](self, work: Callable[[], R]) -> R:

@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from redteam.core.keys import digest
 
 type Texts = np.ndarray[tuple[Any, ...], StringDType]
-type Floats = NDArray[np.floating]
+type Floats = NDArray[np.floating[Any]]
 type Ints = NDArray[np.intp]
 type Flags = NDArray[np.bool_]
 type Pixels = NDArray[np.uint8]
 
+MOST_ROWS = 500_000
 # Leading zeros mark a code, and a float cannot hold more than 15 digits.
 _NUMBER = re.compile(r"-?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][+-]?\d\d?)?", re.ASCII)
 
@@ -34,7 +35,7 @@ def number(cell: str) -> float:
 
 def numbers(cells: Texts) -> Floats:
     values, index = np.unique(cells, return_inverse=True)
-    return np.array([number(value) for value in values], float)[index]
+    return np.array([number(value) for value in values], float).take(index)
 
 
 def spelt(value: float) -> str:
@@ -42,7 +43,7 @@ def spelt(value: float) -> str:
     return f"{value:z.15g}"
 
 
-def places(cells: Texts, values: Any) -> Ints:
+def places(cells: Texts | Ints, values: Any) -> Ints:
     """Each cell's position among the values, and -1 where it is none of them."""
     known = {value: place for place, value in enumerate(values)}
     return np.array([known.get(cell, -1) for cell in cells.tolist()], np.intp)

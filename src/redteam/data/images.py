@@ -133,7 +133,7 @@ def _folder(root: Path, names: Sequence[str], size: int | None) -> Images:
                 raise InputError(f"the folder {folder.name} is empty; {layout}")
         folders = [path for folder in folders for path in _visible(folder) if path.is_dir()]
     planes: list[Pixels] = []
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for folder in folders:
         files = [
             file
@@ -165,7 +165,8 @@ def _picture(file: Path, root: Path, size: int | None) -> Pixels:
                 image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
             elif image.mode in {"I", "F"}:
                 raise InputError("its pixel scale is unclear; save it with 8 or 16 bits")
-            plane = np.atleast_3d(image.convert("L" if image.mode in {"1", "L", "LA"} else "RGB"))
+            image = image.convert("L" if image.mode in {"1", "L", "LA"} else "RGB")
+            plane: Pixels = np.atleast_3d(np.asarray(image))
     except Exception as error:
         raise InputError(f"{file.relative_to(root)} is damaged or unreadable: {describe(error)}") from error
     return resized(plane[None], size, size)[0] if size else plane

@@ -4,19 +4,19 @@ import csv
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from redteam.core.errors import InputError
 from redteam.core.numbers import amount
-from redteam.core.records import Records, Texts, number, numbers, places, spelt, texts
+from redteam.core.records import MOST_ROWS, Records, Texts, number, numbers, places, spelt, texts
 from redteam.core.template import column_key
 from redteam.data.images import PIXELS, Images, from_arrays
 from redteam.data.table import Table, as_text, inert
 
-MOST_ROWS = 500_000
 MISSING = "(missing)"
 """Stands for an empty label or group."""
 _COMMA = re.compile(r"-?(\d+|\d{1,3}(\.\d{3})+)(,\d+)?", re.ASCII)
@@ -139,3 +139,10 @@ def load(folder: Path, like: Records) -> Records:
     with open(folder / _TABLE, encoding="utf-8", newline="") as file:
         columns = [list(map(_unsafe, cells)) for cells in zip(*csv.reader(file), strict=True)]
     return Records({name: texts(cells) for name, *cells in columns}, like.label, like.sensitive)
+
+
+def synthesize(function: Callable[..., Any], records: Records) -> Records:
+    """With `save` and `load`, it makes this module a `Courier`."""
+    from redteam.data.frames import answer_of  # pandas is slow to import.
+
+    return answer_of(function, records)

@@ -25,14 +25,14 @@ class Scale:
         self.common = sorted(words, key=lambda word: (-words[word], word))[:_COMMON]
         self.has_rare = len(words) > _COMMON
         self.points, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-        self._ranks = (counts.cumsum() - counts / 2) / max(counts.sum(), 1)
+        self._ranks = (counts.cumsum() - counts / 2) / max(int(counts.sum()), 1)
 
     def ranks(self, cells: Texts) -> Floats:
         """From 0 to 1, and NaN for text."""
         values = numbers(cells)
         if not len(self.points):
             return values * np.nan
-        return np.where(np.isnan(values), np.nan, np.interp(values, self.points, self._ranks))
+        return np.asarray(np.where(np.isnan(values), np.nan, np.interp(values, self.points, self._ranks)))
 
     def bins(self, cells: Texts, count: int) -> Ints:
         """Numbers by quantile, then the common words, then all others."""

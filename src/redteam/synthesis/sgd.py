@@ -68,7 +68,7 @@ def descend(
         pieces = np.array_split(batch, len(batch) // _ROWS_AT_ONCE + 1)
         for piece in pieces:
             draws = torch.from_numpy(noise.normal(len(piece), LATENT)).float()
-            points = space.points(codes[piece]).nan_to_num()
+            points = space.points(codes[torch.from_numpy(piece)]).nan_to_num()
             logits, divergence = model(points, torch.from_numpy(cells[piece]), draws)
             # torch warns of opacus's hooks on a layer whose input needs no gradient.
             with warnings.catch_warnings(action="ignore", category=UserWarning):

@@ -144,7 +144,8 @@ class Table(Space):
             response = (torch.eye(column.size) - shares[:, None]) * shares.sqrt()
             factors = torch.block_diag(torch.eye(len(column.values)), smooth)
             blocks.append(response @ factors @ response)
-        return torch.block_diag(*blocks)
+        covariance: Tensor = torch.block_diag(*blocks)
+        return covariance
 
 
 @dataclass(frozen=True)
@@ -184,7 +185,8 @@ class Image(Space):
         down, across = self._waves
         # Amplitude falls with frequency in pictures at large. Without this, samples are speckled.
         waves = outputs.unflatten(-1, (-1, len(down), len(across))) / (1 + self._squared_frequencies / 9)
-        return down.T @ waves @ across * (_LOGIT_GAIN * self._gain)
+        logits: Tensor = down.T @ waves @ across
+        return logits * (_LOGIT_GAIN * self._gain)
 
     def encode(self, records: Records) -> Tensor:
         return torch.cat([self._points(_unit(records[at : at + 256])) for at in range(0, len(records), 256)])

@@ -71,7 +71,7 @@ class Answer:
     def loss(self, halves: Tensor) -> Tensor:
         """The product over two halves of a batch is unbiased. A square would also punish variety."""
         first, second = self.features.mean(halves) - self.target
-        return (first * second).sum() * self.weight
+        return torch.sum(first * second) * self.weight
 
 
 def transfer(
@@ -120,7 +120,7 @@ def _estimate(noisy: Tensor, deviation: float, prior: Tensor) -> Tensor:
     sums, mass = noisy[:, :-1] @ axes, noisy[:, -1:].clamp(min=max(2 * deviation, 1e-3)) / _PRESENCE
     precision = mass.square().sum(0, keepdim=True)
     common = _shrunk((mass * sums).sum(0, keepdim=True) / precision, deviation**2 / precision, prior)
-    return (common + _shrunk(sums / mass - common, (deviation / mass) ** 2, prior)) @ axes.T
+    return torch.matmul(common + _shrunk(sums / mass - common, (deviation / mass) ** 2, prior), axes.T)
 
 
 def _shrunk(vectors: Tensor, variance: Tensor, prior: Tensor) -> Tensor:

@@ -44,7 +44,7 @@ def equalized_odds(labels: Ints, predicted: Ints, groups: Ints, weights: Floats)
 
 def variation(fake: Ints, real: Ints, fake_weights: Floats, real_weights: Floats) -> float:
     """The total variation distance between two samples of bins."""
-    size = max(fake.max(), real.max()) + 1
+    size = int(max(fake.max(), real.max())) + 1
     return float(abs(_shares(fake, size, fake_weights) - _shares(real, size, real_weights)).sum() / 2)
 
 

@@ -31,13 +31,14 @@ def marginals(synthetic: Records, real: Records, distance: Distance, groups: Seq
             row[0].set_ylabel(printable(group)[:16], fontsize=8)
             for axes, name in zip(row, names, strict=True):
                 scale = distance.scales[name]
-                for records, style in [(real, {"color": "0.8", "fill": True}), (synthetic, {"color": "C0"})]:
+                for records, colour in [(real, "0.8"), (synthetic, "C0")]:
                     cells = records.columns[name][records.groups == group]
                     if len(scale.points) > 1:
-                        counts = np.histogram(numbers(cells), _BINS, (scale.points[0], scale.points[-1]))[0]
+                        ends = float(scale.points[0]), float(scale.points[-1])
+                        counts = np.histogram(numbers(cells), _BINS, ends)[0]
                     else:
                         counts = np.bincount(scale.bins(cells, 1), minlength=len(scale.common) + 2)
-                    axes.stairs(counts / max(len(cells), 1), **style)
+                    axes.stairs(counts / max(len(cells), 1), color=colour, fill=records is real)
                 axes.set(xticks=[], yticks=[])
                 axes.set_title(printable(name)[:16] * (group == groups[0]), fontsize=8)
 

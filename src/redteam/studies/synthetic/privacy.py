@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import astuple, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -70,11 +70,9 @@ class Membership(_Lined):
 
     def _best(self, guess: dict[str, Floats]) -> Found:
         """Of the attack's methods, since an attacker would use that one."""
-        each = {
-            method: self.for_groups(self.dealt[0], lambda chosen: self._measure(guess[method], chosen))  # noqa: B023
-            for method in self._attack.methods()
-        }
-        best = {name: roc.strongest([found[name] for found in each.values()]) for name in [*each.values()][0]}
+        methods = self._attack.methods()
+        each = {name: self.for_groups(self.dealt[0], partial(self._measure, guess[name])) for name in methods}
+        best = {name: roc.strongest([found[name] for found in each.values()]) for name in each[methods[0]]}
         return best | {f"auc_{method}": found["auc"] for method, found in each.items()}
 
     @cached_property
@@ -177,9 +175,8 @@ class Canaries(Game):
         # So few rows could not pay for their own bounds and categories.
         rest, public = (self.pool.members[: self._rows], domains) if self._rows else (real, source.public)
         size = 1 if real.images is None else math.prod(real.images.shape[1:])
-        order = Order(
-            self.pool.shuffled(rest + planted[included]), public, min(_AUDIT_ROWS, _AUDIT_PIXELS // size)
-        )
+        records, rows = self.pool.shuffled(rest + planted[included]), min(_AUDIT_ROWS, _AUDIT_PIXELS // size)
+        order = replace(source.order, records=records, public=public, rows=rows)
         return Lineup(planted, rest, self.pool.distance), included, order
 
     def lineup(self) -> Lineup:
@@ -190,7 +187,7 @@ class Canaries(Game):
 
     def score(self, guess: list[Floats], release: Release) -> Found:
         included, half = self._dealt[1], self._attack.guesses // 2
-        if len(guess) != self._attack.ways or not np.isfinite(guess).all():
+        if len(guess) != self._attack.ways or not all(np.isfinite(scores).all() for scores in guess):
             raise CallError("the canaries' scores are missing or are not numbers")
         ranked = [included[np.argsort(scores, kind="stable")] for scores in guess]
         right = max(int((~coins[:half]).sum() + coins[-half:].sum()) for coins in ranked)

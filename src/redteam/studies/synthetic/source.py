@@ -12,13 +12,14 @@ import numpy as np
 from pydantic import Field
 
 from redteam.core.errors import InputError, Problem, suggest
-from redteam.core.generator import Domain
+from redteam.core.generator import Domain, Order
 from redteam.core.keys import identified, seed_of
-from redteam.core.records import Records, places, texts
+from redteam.core.records import MOST_ROWS, Records, places, texts
 from redteam.core.settings import Text
 from redteam.core.template import column_key
+from redteam.data import records as courier
 from redteam.data.images import PIXELS, from_arrays, is_images, read_images
-from redteam.data.records import MISSING, MOST_ROWS, aligned, canonical, from_images, from_table
+from redteam.data.records import MISSING, aligned, canonical, from_images, from_table
 from redteam.data.source import TableSource
 from redteam.data.table import Table, read_table
 
@@ -69,6 +70,10 @@ class Source:
     repeated: float = 0.0
     """The share of the held-out rows that are training rows too."""
 
+    @property
+    def order(self) -> Order:
+        return Order(self.training, self.public, courier)
+
 
 def read_source(data: RecordData, folder: Path, seed: int, finished: str | None) -> Source:
     with _at("data", "path"):
@@ -104,7 +109,7 @@ def _training(data: RecordData, folder: Path, seed: int) -> tuple[Records, Recor
         names = list(dict.fromkeys([label, sensitive or label]))
         training, test = read_images(path, names, data.size)
         records = from_images(training, label, names[-1])
-        return records, test and aligned(from_images(test, label, names[-1]), records)
+        return records, aligned(from_images(test, label, names[-1]), records) if test else None
     table = data.table(folder, [label, sensitive or label], "loan-applicants", data.rows, seed)
     if not data.path and not data.label:
         *_, group, label = table.names

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from redteam.core.errors import Problem, suggest
-from redteam.core.generator import Order, RecordStudy, Release, Synthesizer, Trainer
+from redteam.core.generator import RecordStudy, Release, Synthesizer, Trainer
 from redteam.core.keys import digest
 from redteam.core.plugins import Attack, Case, Context, Defense, Outcome, Setting
 from redteam.core.records import Records
@@ -49,7 +49,7 @@ class _Output:
                 delta = {"delta": self.target.recipe.delta} if self.target.recipe.epsilon else {}
                 self._release = Release(await workshop.make(self.target, order), delta)
             elif self.target.folder:
-                self._release = await workshop.read(self.target.folder, source.training)
+                self._release = await workshop.read(self.target.folder, source.order)
             elif source.finished is not None:
                 self._release = Release(source.finished)
             else:
@@ -71,11 +71,7 @@ class Synthetic(RecordStudy):
         source = read_source(data, setting.folder, setting.seed, path)
         self._pool = Pool(source, setting.seed, setting.limit)
         self._dealt: list[tuple[Attack[Any], Sequence[Game]]] = []
-        self.order, self.notes, self.private = (
-            Order(source.training, source.public),
-            source.notes,
-            bool(data.path),
-        )
+        self.order, self.notes, self.private = source.order, source.notes, bool(data.path)
         sets = [one.fingerprint() for one in (source.training, source.held_out, source.finished) if one]
         self.fingerprint = digest(sets, {name: one.model_dump() for name, one in source.public.items()})
 

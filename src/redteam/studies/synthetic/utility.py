@@ -121,7 +121,7 @@ class Utility(Game):
     def _within_groups(
         self, shown: Texts, distance: Callable[[Flags, Flags], Callable[[Floats, Floats], float]], high: float
     ) -> Estimate:
-        """The mean over groups, since a change in their shares is intended. A lost group is compared whole."""
+        """The mean over groups, whose shares are meant to change. All rows stand in for a lost group."""
         real = self._test.groups[:_MOST_COMPARED]
         sides = [(shown == group, real == group) for group in np.unique(real)]
         sides = [(own if own.any() else ~own, other) for own, other in sides]

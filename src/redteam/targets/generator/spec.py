@@ -9,10 +9,10 @@ from pydantic_core import PydanticCustomError
 
 from redteam.core.errors import InputError, Problem
 from redteam.core.generator import RETRAINING, TRAINING, Synthesizer, promises
+from redteam.core.records import MOST_ROWS
 from redteam.core.results import Claim
 from redteam.core.settings import Text
 from redteam.core.target import Backend, Resources, TargetSpec
-from redteam.data.records import MOST_ROWS
 from redteam.targets import functions
 
 BUILT_IN = "built-in"

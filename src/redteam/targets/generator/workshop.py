@@ -11,8 +11,7 @@ from typing import Any
 from redteam.core.errors import CallError
 from redteam.core.generator import Order, Release, Synthesizer
 from redteam.core.keys import digest
-from redteam.core.records import Records
-from redteam.data import records as files
+from redteam.core.records import MOST_ROWS, Records
 from redteam.targets.functions import UserFunction
 from redteam.targets.generator.spec import GeneratorSpec
 
@@ -58,34 +57,32 @@ class Bench:
     async def make(self, target: Synthesizer, order: Order, folder: Path | None = None) -> Records:
         return await self.compute(partial(self._make, target, order, folder))
 
-    async def read(self, folder: Path, like: Records) -> Release:
-        return await self.compute(partial(self._read, folder, like))
+    async def read(self, folder: Path, order: Order) -> Release:
+        return await self.compute(partial(self._read, folder, order))
 
     def _make(self, target: Synthesizer, order: Order, folder: Path | None) -> Records:
         if self._spec.built_in:
             from redteam.synthesis.fit import fit
 
             generator = fit(order.records, order.public, target.recipe, target.seed, self._tick)
-            usual = min(max(generator.layout.rows, _FEWEST_ROWS), files.MOST_ROWS)
+            usual = min(max(generator.layout.rows, _FEWEST_ROWS), MOST_ROWS)
             records = generator.sample(order.rows or self._spec.rows or usual, target.seed)
             if folder:
                 generator.save(folder)
         else:
-            from redteam.targets.generator.function import synthesize
-
-            records = synthesize(self._function, order.records)
+            records = order.courier.synthesize(self._function, order.records)
         if folder:
-            files.save(records, folder)
+            order.courier.save(records, folder)
         return records
 
-    def _read(self, folder: Path, like: Records) -> Release:
+    def _read(self, folder: Path, order: Order) -> Release:
         if folder not in self._releases:
             privacy = {}
             if self._spec.built_in:
                 from redteam.synthesis.generator import Generator
 
                 privacy = dict(Generator.load(folder).privacy)
-            self._releases[folder] = Release(files.load(folder, like), privacy)
+            self._releases[folder] = Release(order.courier.load(folder, order.records), privacy)
         return self._releases[folder]
 
     def _tick(self) -> None:

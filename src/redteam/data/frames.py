@@ -25,7 +25,7 @@ def frame_of(records: Records) -> pd.DataFrame:
     return pd.DataFrame({name: typed(cells) for name, cells in records.columns.items()})
 
 
-def synthesize(function: Callable[..., Any], records: Records) -> Records:
+def answer_of(function: Callable[..., Any], records: Records) -> Records:
     try:
         answer = function(frame_of(records) if records.images is None else arrays_of(records))
     except (Exception, SystemExit) as error:
