@@ -1,4 +1,4 @@
-"""dpmm's MST or AIM at its defaults, for synthetic.py: a CSV of category numbers in, and another out.
+"""dpmm's MST or AIM at its defaults, for fairness.py: a CSV of category numbers in, and another out.
 
 It runs in dpmm's own environment. The arguments are the method, epsilon and the size of each column.
 """

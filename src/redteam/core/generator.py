@@ -2,13 +2,14 @@
 
 import math
 from abc import ABC
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Protocol, Self, cast
 
 from pydantic import Field, model_validator
 
+from redteam.core.errors import Problem
 from redteam.core.plugins import Context, Defense, Study
 from redteam.core.records import Records
 from redteam.core.results import Claim
@@ -124,6 +125,16 @@ class Trainer(Defense[Synthesizer]):
 
     def needs(self) -> list[str]:
         return [TRAINING]
+
+    def problems(self, study: Study[Any]) -> Iterator[Problem]:
+        """Noise could make such a group seem to have rows, and balance would then fill it with nonsense."""
+        recipe = self.recipe()
+        if isinstance(study, RecordStudy) and (recipe.balanced or recipe.oversample):
+            records = study.order.records
+            if domain := study.order.public.get(records.sensitive):
+                for group in sorted(set(map(str, domain.values)) - set(records.groups.tolist())):
+                    fix = "add some, or remove it from `data.columns`"
+                    yield Problem(f"the group {group!r} has no training rows to balance; {fix}")
 
     async def fit(self, target: Synthesizer, study: Study[Any], folder: Path, ctx: Context) -> None:
         order = cast(RecordStudy, study).order

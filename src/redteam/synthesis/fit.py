@@ -67,6 +67,9 @@ def fit(
         torch.default_generator.manual_seed(seed)
         network = Network(len(names), space.size)
         if recipe.trainer == "dp-sgd":
+            # Sampled steps are not one Gaussian release, so their budget may not depend on the survey.
+            if (spare := ledger.share_left + COUNTS + sum(shares.columns.values()) - 1) > 1e-9:
+                ledger.release("bounds that no column needed", np.zeros(1), 1.0, spare)
             descend(network, space, records, cells, ledger, recipe, tick)
         else:
             parts = deal(len(records), recipe.teachers or max(round(counts @ copies / ROWS_A_TEACHER), 1))

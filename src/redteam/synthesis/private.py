@@ -29,6 +29,7 @@ class PrivateTrainer(Trainer):
         return promises(self.epsilon, self.delta)
 
     def problems(self, study: Study[Any]) -> Iterator[Problem]:
+        yield from super().problems(study)
         if not isinstance(study, RecordStudy):
             return
         if self.delta * (rows := len(study.order.records)) >= 1:
