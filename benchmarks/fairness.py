@@ -90,7 +90,7 @@ def measure(options: argparse.Namespace, job: tuple[str, int, str]) -> pd.DataFr
             plan["target"] = {"kind": "generator", "model": model, "epsilon": epsilon}
         else:
             plan["target"] = {"kind": "generator"}
-            plan["defenses"] = ["fair-only"] + [
+            plan["defenses"] = [
                 {method: {"epsilon": epsilon, "label": f"{method} {epsilon:g}"}}
                 for epsilon in options.epsilons
                 for method in options.methods
@@ -108,9 +108,9 @@ def main() -> int:
     parser.add_argument("--sets", nargs="*", choices=SETS, default=["adult", "mnist"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--epsilons", type=float, nargs="+", default=[1.0])
-    parser.add_argument("--methods", nargs="+", default=["dp-only", "pfguard", "dp-sgd", "oversample"])
+    parser.add_argument("--methods", nargs="+", default=["dp-only", "pfguard", "dp-sgd"])
     parser.add_argument("--peer", help="a Python that has dpmm; the peers run on Adult at the first epsilon")
-    parser.add_argument("--rivals", nargs="+", choices=["mst", "aim"], default=["mst", "aim"])
+    parser.add_argument("--rivals", nargs="+", choices=["mst", "aim"], default=["mst"])
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--csv", type=Path, help="where to write every row")
     options = parser.parse_args()
