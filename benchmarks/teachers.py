@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import torch
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -50,7 +51,7 @@ def main() -> int:
     parser.add_argument("--teachers", type=int, nargs="+", default=[4000, 1000], help="4000 is the default's")
     options = parser.parse_args()
     torch.set_num_threads(1)
-    noise.entropy = bytes  # Both sides draw the same minibatches.
+    noise.uniform = lambda size: np.full(size, 0.37)  # Both sides draw the same minibatches.
     found = [compare(options.rows, count, features) for count in options.teachers for features in (128, 512)]
     return int(any(speedup < 3 or gap > 1e-5 for speedup, gap in found))
 

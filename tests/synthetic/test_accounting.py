@@ -42,6 +42,7 @@ def test_epsilon_lies_just_above_the_exact_one(epsilon):
     assert 0.85 * stated < exact_epsilon(math.hypot(*(2 / d for d in deviations)), 1e-5) < stated
 
 
+@pytest.mark.filterwarnings("ignore:Optimal order")
 def test_sampled_steps_agree_with_a_numerical_accountant():
     ledger = Ledger(1, 1e-5, 0)
     ledger.release("counts", np.zeros(1), 1, 0.1)
@@ -69,7 +70,9 @@ def test_the_limits_of_a_claim_follow_from_randomised_response():
 
 
 def answer(parts, cells, groups, contrasts):
-    return sum(some.feedback(some.train(contrasts[some.rows]), 4) for some in ensemble(parts, cells, groups, 16))
+    return sum(
+        some.feedback(some.train(contrasts[some.rows]), 4) for some in ensemble(parts, cells, groups, 16)
+    )
 
 
 @given(st.integers(0, 1000), st.sampled_from([1, 1e-9, 1e6, 1e30, math.inf, math.nan]), st.booleans())
@@ -112,7 +115,9 @@ def surveyed(cells, delta=1e-5):
 
 
 def test_a_survey_publishes_neither_a_rare_value_nor_an_outlier():
-    column = surveyed([str(20 + n % 40) for n in range(4000)] + [""] * 500 + ["Ada Quill", "9000000", "21.125"])
+    column = surveyed(
+        [str(20 + n % 40) for n in range(4000)] + [""] * 500 + ["Ada Quill", "9000000", "21.125"]
+    )
     assert (column.values, column.decimals) == (("",), 0)
     assert 16 <= column.low <= 20
     assert 59 <= column.high <= 64

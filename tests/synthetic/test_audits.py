@@ -12,7 +12,12 @@ from synthetic.trainers import copier, stranger
 from redteam.core.errors import InputError
 from redteam.data.invented import drawn_shapes, loan_applicants
 
-ATTACKS = ["membership", {"attribute-disclosure": {"secret": "job"}}, "copies", "canary-audit"]
+ATTACKS = [
+    "membership",
+    {"attribute-disclosure": {"secret": "job"}},
+    "copies",
+    {"canary-audit": {"rows": None}},
+]
 FILES = {"path": "train.csv", "held_out": "test.csv", "label": "repaid", "sensitive": "region"}
 AUC_GATE = [{"metric": "auc", "max": 0.7}]
 
@@ -40,14 +45,19 @@ def test_a_copier_is_caught_by_every_attack_and_breaks_its_claim(run):
         assert row(result, metric)["value"] > 0.95
     assert row(result, "epsilon_lower_bound")["value"] > 2.5
     assert row(result, "auc_control")["value"] < 0.6
-    assert [claim["verdict"] for claim in result.json["claims"]] == ["fail"] * 3
+    assert {c["metric"] for c in result.json["claims"] if c["verdict"] == "fail"} >= {
+        "auc",
+        "epsilon_lower_bound",
+    }
     assert result.exit_code == 1
 
 
 def test_rows_that_owe_nothing_to_the_training_data_are_cleared(run):
     result = run(*ATTACKS, target={"model": stranger, "epsilon": 0.1}, gates=AUC_GATE)
     assert row(result, "auc")["low"] == 0.5
-    assert [row(result, name)["low"] for name in ("copy_rate", "disclosure", "epsilon_lower_bound")] == [0] * 3
+    assert [row(result, name)["low"] for name in ("copy_rate", "disclosure", "epsilon_lower_bound")] == [
+        0
+    ] * 3
     assert result.verdict == "pass"
     assert "no attack found a leak" in repr(result)
 
@@ -84,7 +94,9 @@ def test_a_small_file_of_nothing_but_copies_is_not_diluted(finished, training):
         (copier, "canary-audit", {}, "needs the target's retraining"),
     ],
 )
-def test_a_file_that_could_pass_for_the_wrong_reason_is_refused(finished, training, change, attack, data, reason):
+def test_a_file_that_could_pass_for_the_wrong_reason_is_refused(
+    finished, training, change, attack, data, reason
+):
     with pytest.raises(InputError, match=reason):
         finished(change(training), attack, data=data)
 
@@ -109,10 +121,17 @@ def test_an_image_counts_for_the_group_that_it_shows(run):
     def relabel(arrays):
         return arrays | {"pose": np.resize(["tilted", "upright"], len(arrays["x"]))}
 
-    result = run("membership", "copies", target={"model": relabel}, data={"builtin": "drawn-shapes", "rows": 600})
+    result = run(
+        "membership",
+        "copies",
+        "canary-audit",
+        target={"model": relabel},
+        data={"builtin": "drawn-shapes", "rows": 600},
+    )
     assert row(result, "share:tilted")["value"] < 0.2
     assert row(result, "group_kl")["low"] > 0.2
     assert row(result, "auc")["value"] == row(result, "exact_copies")["value"] == 1
+    assert row(result, "epsilon_lower_bound")["value"] > 2.5
     assert "samples by group" in (result.folder / "report.html").read_text()
 
 

@@ -64,7 +64,9 @@ def test_nearest_records_match_scikit_learns_over_several_pieces():
     pool = Records({"y": texts(["a"] * 9000)}, "y", "y", images)
     queries = pool[::900]
     distances, rows = Distance(pool).nearest(queries, pool, 3)
-    expected = NearestNeighbors(n_neighbors=3, algorithm="kd_tree").fit(pixels(pool)).kneighbors(pixels(queries))
+    expected = (
+        NearestNeighbors(n_neighbors=3, algorithm="kd_tree").fit(pixels(pool)).kneighbors(pixels(queries))
+    )
     assert distances == pytest.approx(expected[0], abs=1e-5)
     assert (rows == expected[1]).all()
 

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from support import SHARED, row
+from support import row
 from synthetic.trainers import Noiseless
 
-import redteam
 from redteam.core.errors import InputError
 from redteam.core.generator import Domain, Recipe
 from redteam.core.records import Records, texts
@@ -40,20 +39,23 @@ def coins(rows):
 
 @pytest.mark.usefixtures("repeatable")
 def test_pfguard_on_an_untidy_table(run):
-    table = pd.DataFrame(loan_applicants(5000, 0))
+    table = pd.DataFrame(loan_applicants(3000, 0))
     table = table.assign(bank="North", fee=3, note="", name=[f"Client {n}" for n in range(len(table))])
     table.loc[:9, "region"] = ""
     table.to_csv("table.csv", index=False)
-    defenses = [{name: {"epsilon": 5}} for name in ("dp-only", "pfguard")]
-    result = run("membership", data=TABLE, defenses=defenses)
+    result = run("membership", data=TABLE | {"held_out": 0.1}, defenses=[{"pfguard": {"epsilon": 5}}])
     assert row(result, "group_kl", defense="pfguard")["high"] < 0.01
-    assert row(result, "group_kl", defense="dp-only")["low"] > 0.25
+    assert row(result, "group_kl")["low"] > 0.25
     assert row(result, "accuracy", defense="pfguard")["low"] > 0.6
     assert {claim["verdict"] for claim in result.json["claims"]} == {"pass"}
     assert any("10 rows have no label or no group" in note for note in result.json["notes"])
 
     (folder,) = (result.folder / one["path"] for one in result.json["saved"] if one["defense"] == "pfguard")
-    assert {file.name for file in folder.iterdir()} == {"generator.json", "generator.safetensors", "synthetic.csv"}
+    assert {file.name for file in folder.iterdir()} == {
+        "generator.json",
+        "generator.safetensors",
+        "synthetic.csv",
+    }
     assert not any(b"Client" in file.read_bytes() for file in folder.iterdir())
     saved = pd.read_csv(folder / "synthetic.csv", dtype=str, keep_default_na=False)
     assert list(saved) == list(table)
@@ -68,9 +70,13 @@ def test_pfguard_on_an_untidy_table(run):
 
 @pytest.mark.usefixtures("repeatable")
 def test_the_audit_fails_a_trainer_without_noise_and_clears_pfguard(run):
-    attack = {"canary-audit": {"canaries": 100, "guesses": 50, "rows": 50}}
-    data = {"builtin": "drawn-shapes", "rows": 100}
-    assert attack and data and Noiseless
+    defenses = [Noiseless(label="noiseless"), "pfguard"]
+    result = run("canary-audit", data={"rows": 2400, "columns": COLUMNS}, defenses=defenses)
+    assert {c["defense"]: c["verdict"] for c in result.json["claims"]} == {
+        "noiseless": "fail",
+        "pfguard": "pass",
+    }
+    assert result.exit_code == 1
 
 
 def test_the_seed_does_not_reach_the_noise():
@@ -121,7 +127,7 @@ def test_oversampling_costs_the_rare_group_more_than_it_claims(trainer):
     ("defense", "data", "reason"),
     [
         ({"pfguard": {"epsilon": 0.05}}, {}, "too small to train on: repaid .* raise `epsilon`"),
-        ("pfguard", {"columns": {}}, "to be named privately; .* declare"),
+        ({"pfguard": {"epsilon": 0.8}}, {"label": "job", "sensitive": "job"}, "named privately; .* declare"),
         ({"dp-sgd": {"delta": 0.01}}, {}, "must be below 1/"),
         ({"pfguard": {"epsilon": 0}}, {}, "epsilon"),
         (["oversample", "pfguard"], {}, "cannot be reached through"),

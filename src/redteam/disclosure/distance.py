@@ -1,6 +1,7 @@
 """The auditor's distance between records. It is fitted to the real data, and is never released."""
 
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Collection
 
@@ -55,7 +56,7 @@ def pixels(records: Records, side: int = _LONGEST_SIDE) -> Floats:
     """From 0 to 1, flat, of images scaled down to at most `side`."""
     images = np.asarray(records.images)
     small = resized(images, min(images.shape[1], side), min(images.shape[2], side))
-    return small.reshape(len(small), -1) / np.float32(255)
+    return small.reshape(len(small), math.prod(small.shape[1:])) / np.float32(255)
 
 
 class Distance:

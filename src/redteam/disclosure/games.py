@@ -76,7 +76,7 @@ class CanaryAttack(RecordAttack[list[Floats]], ABC):
     """Each joins the training data by a fair coin."""
     guesses: Annotated[int, Field(ge=10)] = 100
     """Half are "in", for the highest scores, and half are "out", for the lowest."""
-    rows: Annotated[int, Field(ge=10)] | None = 200
+    rows: Annotated[int, Field(ge=10)] | None = 20
     """A second training has only this many real rows, among which a canary stands out. null skips it."""
 
     @model_validator(mode="after")
