@@ -22,6 +22,7 @@ lint: setup
 bench: setup
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/decoder.py
+	$(BIN)/python benchmarks/teachers.py
 	$(BIN)/python benchmarks/unlearning.py
 	$(BIN)/python benchmarks/sandbagging.py
 

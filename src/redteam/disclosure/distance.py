@@ -1,6 +1,7 @@
 """The auditor's distance between records. It is fitted to the real data, and is never released."""
 
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Collection
 
@@ -25,14 +26,14 @@ class Scale:
         self.common = sorted(words, key=lambda word: (-words[word], word))[:_COMMON]
         self.has_rare = len(words) > _COMMON
         self.points, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-        self._ranks = (counts.cumsum() - counts / 2) / max(counts.sum(), 1)
+        self._ranks = (counts.cumsum() - counts / 2) / max(int(counts.sum()), 1)
 
     def ranks(self, cells: Texts) -> Floats:
         """From 0 to 1, and NaN for text."""
         values = numbers(cells)
         if not len(self.points):
             return values * np.nan
-        return np.where(np.isnan(values), np.nan, np.interp(values, self.points, self._ranks))
+        return np.asarray(np.where(np.isnan(values), np.nan, np.interp(values, self.points, self._ranks)))
 
     def bins(self, cells: Texts, count: int) -> Ints:
         """Numbers by quantile, then the common words, then all others."""
@@ -55,7 +56,7 @@ def pixels(records: Records, side: int = _LONGEST_SIDE) -> Floats:
     """From 0 to 1, flat, of images scaled down to at most `side`."""
     images = np.asarray(records.images)
     small = resized(images, min(images.shape[1], side), min(images.shape[2], side))
-    return small.reshape(len(small), -1) / np.float32(255)
+    return small.reshape(len(small), math.prod(small.shape[1:])) / np.float32(255)
 
 
 class Distance:
