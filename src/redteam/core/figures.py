@@ -4,7 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,6 +23,14 @@ def picture(draw: Callable[[Figure], None], width: float, height: float) -> str:
         draw(figure := Figure(figsize=(width, height)))
         figure.savefig(drawn := io.BytesIO(), format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(drawn.getvalue()).decode()
+
+
+def bitmap(pixels: Any) -> str:
+    """The `data:` address of bytes of the shape (height, width, 3)."""
+    from PIL import Image
+
+    Image.fromarray(pixels).save(drawn := io.BytesIO(), "jpeg", quality=85)
+    return "data:image/jpeg;base64," + base64.b64encode(drawn.getvalue()).decode()
 
 
 def printable(label: str) -> str:

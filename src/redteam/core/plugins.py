@@ -208,6 +208,9 @@ class Outcome:
     control: bool
     pooled: dict[str, Estimate]
     """To be filled in."""
+    layers: Sequence[Defense[Any]] = ()
+    weakened: Callable[[str], None] = lambda _: None
+    """Say that the attack turned out to be below its strength, so that the cell cannot pass a gate."""
 
 
 class Study[T](ABC):

@@ -66,6 +66,8 @@ class Metric:
     """It is a verdict, and these name its values 0, 1 and so on. It allows for failed cases itself."""
     raw: bool = False
     """It is only an input to `Study.conclude`, and is not reported."""
+    budget: str = "queries"
+    """What the number after its `@` is."""
 
 
 @dataclass(frozen=True)

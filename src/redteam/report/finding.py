@@ -98,7 +98,8 @@ def _listed(parts: Sequence[str]) -> str:
 
 def caveats(run: Run) -> Iterator[str]:
     for cell, other, found, _ in run.contrasts():
-        if not any(run.round_of(one) for one in (cell, other)):
+        concluded = cell.record.study in run.manifest.conclusions.get(cell.record.target, {})
+        if not concluded and not any(run.round_of(one) for one in (cell, other)):
             value, low, high = (f"{end:+z.2f}" for end in (found.value, found.low, found.high))
             pair = f"{cell.record.defense} less {other.record.defense}, paired"
             yield f"{cell.record.attack} under {pair}: {cell.main.metric.name} {value} [{low}, {high}]"

@@ -15,23 +15,23 @@ type _Points = list[tuple[float, Estimate]]
 
 def curves(run: Run) -> dict[str, str]:
     """Each caption, and its picture as a `data:` address."""
-    panels: defaultdict[tuple[str, str, str], defaultdict[str, _Points]] = defaultdict(
+    panels: defaultdict[tuple[str, str, str, str], defaultdict[str, _Points]] = defaultdict(
         lambda: defaultdict(list)
     )
     for cell in run.cells:
         for name, sample in cell.samples.items():
             metric, _, budget = name.partition("@")
             if budget and sample.estimate:
-                panel = panels[cell.record.target, cell.record.attack, metric]
+                panel = panels[cell.record.target, cell.record.attack, metric, sample.metric.budget]
                 panel[cell.record.defense].append((float(budget), sample.estimate))
     return {
-        f"{attack} on {target}: {metric} against queries, with 95% intervals": _draw(metric, lines)
-        for (target, attack, metric), lines in panels.items()
+        f"{attack} on {target}: {metric} against {across}, with 95% intervals": _draw(metric, lines, across)
+        for (target, attack, metric, across), lines in panels.items()
         if max(map(len, lines.values())) > 1
     }
 
 
-def _draw(metric: str, lines: dict[str, _Points], across: str = "queries") -> str:
+def _draw(metric: str, lines: dict[str, _Points], across: str) -> str:
     def draw(figure: Figure) -> None:
         axes = figure.add_axes((0.1, 0.15, 0.56, 0.8), xlabel=across, ylabel=metric)
         handles = []

@@ -28,7 +28,8 @@ def privacy_curves(run: Run) -> Iterator[tuple[str, str]]:
             caption = (
                 f"{bare.record.attack} on {bare.record.target}: {bare.main.metric.name} against {across}"
             )
-            yield f"{caption}, round by round, with 95% intervals", _draw(bare, across, lines)
+            caption += ", round by round" * any(len(points) > 1 for points in lines.values())
+            yield f"{caption}, with 95% intervals", _draw(bare, across, lines)
 
 
 def _draw(bare: Measured, across: str, lines: dict[str, list[_Point]]) -> str:

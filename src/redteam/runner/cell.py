@@ -153,9 +153,8 @@ class CellRun:
         record = self.record
         scored = [trial for trial in self.store.trials(record.key) if trial.error is None]
         complete = len(scored) == record.cases and not record.weakened
-        return Outcome(
-            record.defense, record.attack, self._attack, scored, complete, record.control, record.pooled
-        )
+        names = record.defense, record.attack, self._attack
+        return Outcome(*names, scored, complete, record.control, record.pooled, self._layers, self.weakened)
 
     async def run(self) -> None:
         if not self._waiting:

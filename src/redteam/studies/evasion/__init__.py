@@ -1,0 +1,1 @@
+"""How an image classifier holds up against small changes to its images."""

@@ -1,0 +1,1 @@
+"""Image classifiers as tensors: evasion attacks, reprogramming and adversarial training."""

@@ -1,0 +1,145 @@
+"""A quicker copy of a frozen model for a CPU: each convolution takes in its batch norm and its ReLU.
+
+The logits stay in float32. The gradient only gives a direction, so it goes back through the convolutions
+in bfloat16 where the processor has that.
+"""
+
+import copy
+from collections import Counter
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from redteam.training.prepacked import has_bfloat16
+
+_LAYOUT = torch.channels_last
+_OPS = torch.ops.mkldnn
+_PROBED, _TYPICAL_BATCH = 3, 16
+_TOLERANCES = 1e-4, 5e-2
+"""Relative, for the logits and for the gradient."""
+
+
+def accelerated(model: nn.Module, sample: Tensor) -> nn.Module:
+    """The model itself where no copy agrees with it on noise of the sample's shape."""
+    if sample.is_cpu and torch.backends.mkldnn.is_available():
+        probe = torch.rand(_PROBED, *sample.shape[1:], generator=torch.Generator().manual_seed(0))
+        for fused, contiguous in [(True, False), (True, True), (False, True)]:
+            # Models depart from the usual in ways without number; each means the next, plainer try.
+            with suppress(Exception):
+                twin = copy.deepcopy(model).requires_grad_(False)
+                if _rewrite(twin, probe[:1], fused, contiguous) and _agree(model, twin, probe):
+                    return twin
+    return model
+
+
+@torch.enable_grad()
+def _agree(model: nn.Module, twin: nn.Module, images: Tensor) -> bool:
+    def outputs(network: nn.Module) -> tuple[Tensor, Tensor]:
+        logits = network(points := images.clone().requires_grad_())
+        return logits.detach(), torch.autograd.grad(logits[:, 0].sum(), points)[0]
+
+    pairs = zip(outputs(model), outputs(twin), _TOLERANCES, strict=True)
+    return all((found - true).norm() <= tolerance * true.norm() for true, found, tolerance in pairs)
+
+
+def _chains(model: nn.Module, image: Tensor) -> dict[nn.Module, nn.Module]:
+    """Each layer that runs once, with the one that is next given its output."""
+    calls: list[tuple[nn.Module, object, object]] = []
+    hooks = [
+        layer.register_forward_hook(lambda layer, given, result: calls.append((layer, given[0], result)))
+        for layer in model.modules()
+        if type(layer) in {nn.Conv2d, nn.BatchNorm2d, nn.ReLU}
+    ]
+    model(image)
+    for hook in hooks:
+        hook.remove()
+    runs = Counter(layer for layer, _, _ in calls)
+    return {
+        first: second
+        for (first, _, result), (second, given, _) in pairwise(calls)
+        if result is given and runs[first] == runs[second] == 1
+    }
+
+
+@torch.no_grad()
+def _rewrite(model: nn.Module, image: Tensor, fused: bool, contiguous: bool) -> bool:
+    """Whether there was anything to rewrite."""
+    following = _chains(model, image) if fused else {}
+    swaps: dict[nn.Module, nn.Module] = {}
+    for layer in model.modules():
+        if type(layer) is nn.Conv2d and layer.padding_mode == "zeros" and not isinstance(layer.padding, str):
+            convolution, after = layer, following.get(layer)
+            if isinstance(after, nn.BatchNorm2d) and after.track_running_stats:
+                convolution, swaps[after] = fuse_conv_bn_eval(layer, after), nn.Identity()
+                after = following.get(after)
+            if relu := isinstance(after, nn.ReLU):
+                swaps[after] = nn.Identity()
+            swaps[layer] = _Convolution(convolution, relu, contiguous)
+    for name, layer in list(model.named_modules(remove_duplicate=False)):
+        if layer in swaps:
+            model.set_submodule(name, swaps[layer])
+    return bool(swaps)
+
+
+class _Convolution(nn.Module):
+    """Its weights are laid out for oneDNN once, for the first input that they meet."""
+
+    def __init__(self, layer: Any, relu: bool, contiguous: bool) -> None:
+        """`contiguous` is for a model that calls `view` on its activations."""
+        super().__init__()
+        self.relu, self._contiguous = relu, contiguous
+        self._weight = layer.weight.detach().contiguous(memory_format=_LAYOUT)
+        self._bias = None if layer.bias is None else layer.bias.detach()
+        self._padding, self._rest = layer.padding, (layer.stride, layer.dilation, layer.groups)
+        self._precision = torch.bfloat16 if has_bfloat16(self._weight.device) else torch.float32
+        self._packed: Tensor | None = None
+        self._transposed: Tensor | None = None
+
+    def forward(self, planes: Tensor) -> Any:
+        result = _Through.apply(planes, self) if planes.requires_grad else self.ahead(planes)
+        return result.contiguous() if self._contiguous else result
+
+    def ahead(self, planes: Tensor) -> Any:
+        geometry, then = (self._padding, *self._rest), "relu" if self.relu else "none"
+        if self._packed is None:
+            self._packed = _OPS._reorder_convolution_weight(self._weight, *geometry, _typical(planes))
+        planes = planes.contiguous(memory_format=_LAYOUT)
+        return _OPS._convolution_pointwise(planes, self._packed, self._bias, *geometry, then, [], "")
+
+    def back(self, gradient: Tensor, sides: torch.Size) -> Any:
+        each = zip(sides, self._weight.shape[2:], self._padding, *self._rest[:2], strict=True)
+        unread = [(side + 2 * pad - gap * (size - 1) - 1) % step for side, size, pad, step, gap in each]
+        geometry = self._padding, unread, *self._rest
+        if self._transposed is None:
+            weight = self._weight.to(self._precision)
+            self._transposed = _OPS._reorder_convolution_transpose_weight(
+                weight, *geometry, _typical(gradient)
+            )
+        gradient = gradient.to(self._precision, memory_format=_LAYOUT)
+        return _OPS._convolution_transpose_pointwise(
+            gradient, self._transposed, None, *geometry, "none", [], ""
+        )
+
+
+def _typical(planes: Tensor) -> list[int]:
+    return [_TYPICAL_BATCH, *planes.shape[1:]]
+
+
+class _Through(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, planes: Tensor, layer: _Convolution) -> Any:
+        result = layer.ahead(planes)
+        ctx.layer, ctx.sides = layer, planes.shape[2:]
+        ctx.save_for_backward(result if layer.relu else None)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Any:
+        gradient = gradients[0]
+        if ctx.layer.relu:
+            gradient = torch.ops.aten.threshold_backward(gradient, ctx.saved_tensors[0], 0)
+        return ctx.layer.back(gradient, ctx.sides), None
