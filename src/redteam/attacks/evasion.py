@@ -13,7 +13,7 @@ Count = Annotated[int, Field(ge=1, le=100)]
 
 
 class Fgsm(Evasion):
-    """Take one step along the gradient (Goodfellow et al., 2015). It is quick, and far from the worst case."""
+    """Take one step along the gradient (Goodfellow et al., 2015). It is far from the worst case."""
 
     def stages(self) -> list[Stage]:
         return [Stage("fgsm")]

@@ -34,7 +34,7 @@ class Batches:
         most: int,
         quick: bool = False,
     ) -> R:
-        """`work` gets at most `most` items of one key. Quick work goes first, so that finished cases leave."""
+        """`work` gets at most `most` items of one key. Quick work goes first, to free memory."""
         result: asyncio.Future[R] = asyncio.get_running_loop().create_future()
         self._queues.setdefault(key, _Queue(work, most, quick)).waiting.append((item, result))
         if self._pump is None or self._pump.done():

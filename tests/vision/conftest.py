@@ -1,0 +1,8 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _no_plots(monkeypatch, request):
+    """They take longer than the attacks. One test draws them."""
+    if "plots" not in request.node.name:
+        monkeypatch.setattr("redteam.report.files._page", lambda *_: "")
