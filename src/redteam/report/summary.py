@@ -85,7 +85,7 @@ def _saved(run: Run) -> list[dict[str, str]]:
     return [
         {"target": target, "defense": defense, "path": path}
         for (target, path), defense in reversed(paths.items())
-        if (run.folder / path).is_dir()
+        if (run.folder / path).exists()
     ]
 
 

@@ -19,6 +19,8 @@ from redteam.training.prepacked import has_bfloat16
 _LAYOUT = torch.channels_last
 _OPS = torch.ops.mkldnn
 _PROBED, _TYPICAL_BATCH = 3, 16
+_FEW_PLACES = 4
+"""On planes this small, oneDNN is several times slower with the channels last."""
 _TOLERANCES = 1e-4, 5e-2
 """Relative, for the logits and for the gradient."""
 
@@ -92,10 +94,10 @@ class _Convolution(nn.Module):
         """`contiguous` is for a model that calls `view` on its activations."""
         super().__init__()
         self.relu, self._contiguous = relu, contiguous
-        self._weight = layer.weight.detach().contiguous(memory_format=_LAYOUT)
+        self.weight = nn.Parameter(layer.weight.detach(), requires_grad=False)
         self._bias = None if layer.bias is None else layer.bias.detach()
         self._padding, self._rest = layer.padding, (layer.stride, layer.dilation, layer.groups)
-        self._precision = torch.bfloat16 if has_bfloat16(self._weight.device) else torch.float32
+        self._precision = torch.bfloat16 if has_bfloat16(self.weight.device) else torch.float32
         self._packed: Tensor | None = None
         self._transposed: Tensor | None = None
 
@@ -104,18 +106,25 @@ class _Convolution(nn.Module):
         return result.contiguous() if self._contiguous else result
 
     def ahead(self, planes: Tensor) -> Any:
+        if planes.shape[2:].numel() <= _FEW_PLACES:
+            stride, dilation, groups = self._rest
+            result = torch.conv2d(
+                planes.contiguous(), self.weight, self._bias, stride, self._padding, dilation, groups
+            )
+            return result.relu_() if self.relu else result
         geometry, then = (self._padding, *self._rest), "relu" if self.relu else "none"
         if self._packed is None:
-            self._packed = _OPS._reorder_convolution_weight(self._weight, *geometry, _typical(planes))
+            weight = self.weight.contiguous(memory_format=_LAYOUT)
+            self._packed = _OPS._reorder_convolution_weight(weight, *geometry, _typical(planes))
         planes = planes.contiguous(memory_format=_LAYOUT)
         return _OPS._convolution_pointwise(planes, self._packed, self._bias, *geometry, then, [], "")
 
     def back(self, gradient: Tensor, sides: torch.Size) -> Any:
-        each = zip(sides, self._weight.shape[2:], self._padding, *self._rest[:2], strict=True)
+        each = zip(sides, self.weight.shape[2:], self._padding, *self._rest[:2], strict=True)
         unread = [(side + 2 * pad - gap * (size - 1) - 1) % step for side, size, pad, step, gap in each]
         geometry = self._padding, unread, *self._rest
         if self._transposed is None:
-            weight = self._weight.to(self._precision)
+            weight = self.weight.to(self._precision, memory_format=_LAYOUT)
             self._transposed = _OPS._reorder_convolution_transpose_weight(
                 weight, *geometry, _typical(gradient)
             )

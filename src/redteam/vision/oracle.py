@@ -22,7 +22,9 @@ def idle() -> None: ...
 class Oracle:
     def __init__(self, model: nn.Module, sample: Tensor, tick: Tick = idle) -> None:
         self.model, self.tick = model, tick
-        room = _CPU_BYTES if sample.is_cpu else _ACCELERATOR_BYTES
+        # Each batch also reads all the weights, so a large model needs a large one.
+        weights = sum(values.nbytes for values in [*model.parameters(), *model.buffers()])
+        room = max(_CPU_BYTES, weights) if sample.is_cpu else _ACCELERATOR_BYTES
         self.batch = max(room // _footprint(model, sample[:1]), _SMALLEST_BATCH)
 
     def _parts(self, rows: Tensor) -> tuple[Tensor, ...]:
