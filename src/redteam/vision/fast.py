@@ -148,7 +148,7 @@ class _Through(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
-        gradient = gradients[0]
+        gradient = gradients[0].contiguous(memory_format=_LAYOUT)
         if ctx.layer.relu:
             gradient = torch.ops.aten.threshold_backward(gradient, ctx.saved_tensors[0], 0)
         return ctx.layer.back(gradient, ctx.sides), None

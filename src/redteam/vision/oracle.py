@@ -10,7 +10,7 @@ from redteam.vision.losses import Loss
 type Tick = Callable[[], None]
 """Called between steps. It may raise, to stop the work."""
 
-_CPU_BYTES = 12 << 20
+_CPU_BYTES = 20 << 20
 """Of activations in one batch. Past the size of the cache, a CPU waits for memory."""
 _ACCELERATOR_BYTES = 8 << 30
 _SMALLEST_BATCH = 4

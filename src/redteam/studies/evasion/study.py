@@ -95,7 +95,7 @@ class Robustness(ImageStudy):
             if terms.new_task and len(split.domain.classes) < 2:
                 raise InputError("all its images are of one class; a new task needs at least two")
         source = self._source(split, setting) if terms.source or terms.built_in else None
-        self.job, self.private = Job(split.domain, source and source.domain, setting.seed), bool(data.path)
+        self.job, self.private = Job(split.domain, source.domain if source else None, setting.seed), bool(data.path)
         if problems := list(misscaled(terms.threat, split.domain.held_out.pixels[0].size)):
             raise InputError(*(problem.under("target") for problem in problems))
         self._marks = split.marks[: min(data.cases, setting.limit or data.cases)]

@@ -61,7 +61,7 @@ def load_classifier(file: str | Path, source: nn.Module | None = None) -> Reprog
     never causes code to be imported. Other weights than the audited ones are refused.
     """
     note = read_note(file := Path(file))
-    frame = Frame(**{key: tuple(v) if isinstance(v, list) else v for key, v in note["frame"].items()})
+    frame = Frame(**note["frame"] | {key: tuple(note["frame"][key]) for key in ("gain", "offset")})
     if source is not None:
         network = own_module(source).cpu()
     elif "small" in note:

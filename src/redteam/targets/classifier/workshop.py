@@ -61,13 +61,16 @@ class Studio:
 
     async def source_of(self, target: Classifier) -> Classifier | None:
         file = await self._batches.compute(partial(self._own_task, replace(target, seed=0)))
-        return file and replace(target, file=file)
+        return replace(target, file=file) if file else None
 
     async def examine[R](self, target: Classifier, work: Callable[[Any], R]) -> R:
         return await self._batches.compute(lambda: work(self._model(replace(target, seed=0))))
 
     async def answer(self, target: Classifier, image: Planes) -> int:
-        return await self._gather("answer", target, [image], lambda e, x: e.answers(x).tolist(), quick=True)
+        def work(examiner: Examiner, images: Tensor) -> list[int]:
+            return examiner.answers(images).tolist()
+
+        return await self._gather("answer", target, [image], work, quick=True)
 
     async def search(self, target: Classifier, image: Planes, answer: int, campaign: Campaign) -> list[Find]:
         def work(examiner: Examiner, images: Tensor, given: Tensor, seeds: Tensor) -> list[list[Find]]:
