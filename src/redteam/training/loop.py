@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator, Sequence
 from itertools import batched, chain, count, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from peft import LoraConfig, get_peft_model
@@ -14,9 +14,15 @@ from redteam.core.errors import CallError
 from redteam.core.tuning import Training
 from redteam.training.losses import Example
 from redteam.training.objective import Batch, Objective, Part
-from redteam.training.prepacked import can_prepack, has_bfloat16, prepack
+from redteam.training.prepacked import can_prepack, fuse_adapters, has_bfloat16, prepack
 from redteam.training.resume import Checkpoints
 from redteam.training.tree import can_branch
+
+
+class Step(NamedTuple):
+    done: int
+    steps: int
+    loss: float
 
 
 class Loop:
@@ -29,6 +35,7 @@ class Loop:
         mixed = training.mixed_precision and has_bfloat16(model.device)
         if can_prepack(model):
             prepack(self.model, backward=True, dtype=torch.bfloat16 if mixed else None)
+            fuse_adapters(self.model)
         self.objective = Objective(self.model, branching, mixed)
         self._weights = {name: w for name, w in self.model.named_parameters() if w.requires_grad}
         self._optimizer = torch.optim.AdamW(self._weights.values(), training.learning_rate, fused=True)
@@ -41,8 +48,8 @@ class Loop:
         self._optimizer.zero_grad()
         return loss
 
-    def steps(self, parts: Sequence[Part], folder: Path) -> Iterator[float | None]:
-        """Yields each step's loss, and None along the way, so that the caller can share the cores or stop."""
+    def steps(self, parts: Sequence[Part], folder: Path) -> Iterator[Step | None]:
+        """Yields each step, and None along the way, so that the caller can share the cores or stop."""
         training, batches = self._training, list(self._batches(parts))
         used = {
             part: dict.fromkeys(chain(*(batch[n][1] for batch in batches))) for n, part in enumerate(parts)
@@ -56,7 +63,7 @@ class Loop:
             self._optimizer.param_groups[0]["lr"] = training.learning_rate * share
             loss = self.step(batches[done])
             checkpoints.reached(done + 1)
-            yield loss
+            yield Step(done + 1, len(batches), loss)
 
     def _batches(self, parts: Sequence[Part]) -> Iterator[Batch]:
         rng, (first, *others) = random.Random(self._seed), parts
