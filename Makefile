@@ -19,11 +19,17 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: setup
+bench: setup .venv/peers
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/decoder.py
 	$(BIN)/python benchmarks/unlearning.py
 	$(BIN)/python benchmarks/sandbagging.py
+	PYTHONPATH=.venv/peers $(BIN)/python benchmarks/evasion.py
+
+# The attack libraries that benchmarks/evasion.py compares with. They run on our torch, not their pinned one.
+.venv/peers: | .venv/installed
+	$(UV) pip install --quiet --python $(BIN)/python --target $@ --no-deps torchattacks torchvision \
+		foolbox eagerpy gitpython gitdb smmap adversarial-robustness-toolbox six setuptools
 
 # Pins the latest release of each library, for every platform.
 lock: $(UV)

@@ -66,6 +66,11 @@ def test_a_budget_on_the_wrong_scale_is_refused_wherever_it_stands(threat, cause
     assert cause in refusal(*small, defenses=[{"robust-reprogram": threat}])
 
 
+def test_splits_are_not_taken_for_classes():
+    folder("images/train"), folder("images/val")
+    assert "name the splits train and test" in refusal(data={"path": "images"})
+
+
 def test_normalised_pixels_are_refused():
     np.savez("images.npz", x=np.random.default_rng(0).normal(size=(20, 8, 8)), y=[0, 1] * 10)
     assert "pixel scale is unclear" in refusal(data={"path": "images.npz"})

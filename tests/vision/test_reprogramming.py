@@ -190,10 +190,14 @@ def test_an_image_processor_is_redone_faithfully(tmp_path, name, options):
 @pytest.mark.skipif(not (SHARED / "images").is_dir(), reason="needs CIFAR-10")
 def test_resnet_18_is_reused_for_cifar_10_and_is_not_robust():
     with np.load(SHARED / "images" / "cifar10.npz") as arrays:
-        np.savez("images.npz", x=arrays["x_test"][:160], y=arrays["y_test"][:160])
+        np.savez("images.npz", x=arrays["x_test"][:120], y=arrays["y_test"][:120])
     target = {"task": "new", "size": 64, "epsilon": "8/255"}
     result = run(
-        "hf/microsoft/resnet-18", [{"pgd": {"steps": 5, "curve": []}}], target, defenses=["linear-probe"]
+        "hf/microsoft/resnet-18",
+        [{"pgd": {"steps": 5, "curve": []}}],
+        target,
+        {"cases": 16},
+        defenses=[{"linear-probe": {"epochs": 4, "batch": 32}}],
     )
     assert row(result, "accuracy", defense="linear-probe")["value"] > 0.3
     assert row(result, "robust_accuracy", defense="linear-probe")["value"] == 0

@@ -66,7 +66,7 @@ class ImageSource(Settings):
     """Scale every image to a square of this side. The budget then applies to the scaled image."""
     held_out: Annotated[float, Field(gt=0, le=1)] | None = None
     """The share to attack, where there is no test split. Unset: 0.25, or all under `task: own`."""
-    rows: Annotated[int, Field(ge=100, le=100_000)] = 4000
+    rows: Annotated[int, Field(ge=100, le=50_000)] = 4000
     """Of a generated data set."""
 
 

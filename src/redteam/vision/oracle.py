@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from redteam.vision.losses import Loss
 
-type Tick = Callable[[], None]
-"""Called between steps. It may raise, to stop the work."""
+type Tick = Callable[..., None]
+"""Called between steps; in training, with the step's number and their total. It may raise, to stop."""
 
 _CPU_BYTES = 20 << 20
 """Of activations in one batch. Past the size of the cache, a CPU waits for memory."""
@@ -16,7 +16,7 @@ _ACCELERATOR_BYTES = 8 << 30
 _SMALLEST_BATCH = 4
 
 
-def idle() -> None: ...
+def idle(*progress: int) -> None: ...
 
 
 class Oracle:

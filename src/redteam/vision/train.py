@@ -87,7 +87,7 @@ def _descend(
     for epoch in range(schedule.epochs):
         before_epoch()
         for step, rows in enumerate(torch.randperm(len(examples)).tensor_split(batches), epoch * batches + 1):
-            tick()
+            tick(step, total)
             images, labels = examples[rows]
             if threat := schedule.threat:
                 threat = replace(threat, epsilon=threat.epsilon * min(step / (_RAMP * total), 1))

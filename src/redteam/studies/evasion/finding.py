@@ -60,7 +60,11 @@ def finding(study: ImageStudy, cells: Sequence[Outcome], commonest: float) -> st
         worst |= {cell.defense: cell for cell in sorted(own, key=_value, reverse=True)}
         figures = "; ".join(_standing(cell, useful.get(name), commonest) for name, cell in worst.items())
         sentences.append(f"At {threat}, the worst attack leaves a robust accuracy of {figures}.")
+        if not any(all(sides(cell.attack)) for cell in own):
+            sentences.append("`auto` may leave less.")
         sentences += [*_masking(own), *_strategies(study, own)]
+    if any(isinstance(cell.attack, Evasion) and cell.attack.bound for cell in cells):
+        sentences.append("The risk terms are estimates from below, and their sum is no certificate.")
     return " ".join(sentences)
 
 

@@ -18,6 +18,7 @@ from redteam.core.settings import MOST_CASES
 from redteam.data.images import PIXELS, Images, from_arrays, is_images, read_images
 
 _MOST_CLASSES = 25_000
+_SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
 class ImageData(ImageSource):
@@ -45,6 +46,8 @@ def read_split(
     if blank := int((names == "").sum()):
         raise InputError(f"{blank:,} images have no label")
     classes = by_amount(distinct := set(names.tolist())) or sorted(distinct)
+    if {name.casefold() for name in classes} <= _SPLITS:
+        raise InputError(f"{' and '.join(classes)} would be its classes; name the splits train and test")
     if len(classes) > _MOST_CLASSES:
         raise InputError(f"{len(classes):,} classes are more than the limit of {_MOST_CLASSES:,}")
     labels, marks = places(names, classes), [hashlib.blake2b(x, digest_size=8).hexdigest() for x in pixels]

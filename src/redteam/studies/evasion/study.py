@@ -95,7 +95,10 @@ class Robustness(ImageStudy):
             if terms.new_task and len(split.domain.classes) < 2:
                 raise InputError("all its images are of one class; a new task needs at least two")
         source = self._source(split, setting) if terms.source or terms.built_in else None
-        self.job, self.private = Job(split.domain, source.domain if source else None, setting.seed), bool(data.path)
+        self.job, self.private = (
+            Job(split.domain, source.domain if source else None, setting.seed),
+            bool(data.path),
+        )
         if problems := list(misscaled(terms.threat, split.domain.held_out.pixels[0].size)):
             raise InputError(*(problem.under("target") for problem in problems))
         self._marks = split.marks[: min(data.cases, setting.limit or data.cases)]
@@ -110,6 +113,8 @@ class Robustness(ImageStudy):
         self.notes = [*split.notes, f"{sizes}; intervals cover their sampling, not the luck of one training"]
         if terms.new_task:
             self.notes.append("`none` is the plain source with a frequency label map and no pattern")
+        else:
+            self.notes.append("the figures hold only if the model was not trained on the attacked images")
 
     def _source(self, new: Split, setting: Setting) -> Split:
         data, built_in = self.terms.source or ImageData(), self.terms.built_in

@@ -109,4 +109,4 @@ class ClassifierSpec(ClassifierTerms):
     def open(self, resources: Resources) -> Backend[Classifier]:
         from redteam.targets.classifier.workshop import Studio
 
-        return Studio(self, resources.folder)
+        return Studio(self, resources)

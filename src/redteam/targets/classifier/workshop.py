@@ -1,6 +1,7 @@
 """The back end of a classifier target."""
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from torch import Tensor
 from redteam.core.classifier import Classifier, Domain, mind_widths
 from redteam.core.errors import CallError
 from redteam.core.evasion import Campaign, Design, Find, Planes, Schedule, Threat
+from redteam.core.target import Resources
 from redteam.targets.classifier import saved
 from redteam.targets.classifier.batches import Batches
 from redteam.targets.classifier.sources import Loaded, Sources
@@ -30,8 +32,11 @@ _MODELS_KEPT = 4
 
 
 class Studio:
-    def __init__(self, spec: ClassifierSpec, folder: Path) -> None:
-        self._sources, self._batches, self._closed = Sources(spec, folder, self._tick), Batches(), False
+    def __init__(self, spec: ClassifierSpec, resources: Resources) -> None:
+        self._sources, self._batches = Sources(spec, resources.folder, self._tick), Batches()
+        self._trained, self._closed = resources.trained, False
+        self._exits = ExitStack()
+        self._threads = self._exits.enter_context(Threads())
         self._model = lru_cache(_MODELS_KEPT)(self._restore)
         self._examiner = lru_cache(_MODELS_KEPT)(self._new_examiner)
         self._auxiliary = lru_cache(_MODELS_KEPT)(self._new_auxiliary)
@@ -41,16 +46,15 @@ class Studio:
     def fingerprint(self) -> str:
         return self._sources.fingerprint()
 
-    @cached_property
-    def _threads(self) -> Threads:
-        return Threads()
-
     def session(self, seed: int) -> Classifier:
         return Classifier(self, seed)
 
     async def close(self) -> None:
+        if self._closed:
+            return
         self._closed = True
         self._batches.close()
+        self._exits.close()
         for kept in (self._model, self._examiner, self._auxiliary):
             kept.cache_clear()
         self._sources.clear()
@@ -112,10 +116,12 @@ class Studio:
             (kind, shared), row, run, max(_BATCH_BYTES // image.nbytes, 1), quick
         )
 
-    def _tick(self) -> None:
+    def _tick(self, *progress: int) -> None:
         if self._closed:
             raise CallError("the run was interrupted")
         self._threads.adjust()
+        if progress:
+            self._trained(*progress)
 
     def _examples(self, domain: Domain) -> Examples:
         return Examples(domain.training.pixels, domain.training.labels, self._sources.device)
