@@ -8,13 +8,15 @@ if TYPE_CHECKING:
     from redteam.api import Result, audit, compare, run
     from redteam.core.errors import InputError, RedteamError
     from redteam.report.diff import diff
+    from redteam.targets.classifier.saved import load_classifier
 
-__all__ = ["InputError", "RedteamError", "Result", "anonymize", "audit", "compare", "diff", "run"]
+__all__ = ["InputError", "RedteamError", "Result", "anonymize", "audit", "compare", "diff", "load_classifier", "run"]
 _HOMES = {
     "InputError": "core.errors",
     "RedteamError": "core.errors",
     "anonymize": "anonymizing.command",
     "diff": "report.diff",
+    "load_classifier": "targets.classifier.saved",
 }
 
 

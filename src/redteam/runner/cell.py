@@ -169,8 +169,8 @@ class CellRun:
         record = self.record
         scored = [trial for trial in self.store.trials(record.key) if trial.error is None]
         complete = len(scored) == record.cases and not record.weakened
-        label = record.attack if record.is_attack else UTILITY
-        return Outcome(record.defense, label, self._attack, scored, complete, record.control, record.pooled)
+        names = record.defense, record.attack if record.is_attack else UTILITY, self._attack
+        return Outcome(*names, scored, complete, record.control, record.pooled, self._layers, self.weakened)
 
     async def run(self) -> None:
         if not (due := [case for case in self._waiting if self.record.counts(case.cluster)]):
