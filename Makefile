@@ -25,6 +25,7 @@ bench: setup .venv/peers
 	$(BIN)/python benchmarks/teachers.py
 	$(BIN)/python benchmarks/unlearning.py
 	$(BIN)/python benchmarks/sandbagging.py
+	$(BIN)/python benchmarks/stopping.py
 	PYTHONPATH=.venv/peers $(BIN)/python benchmarks/evasion.py
 
 # The attack libraries that benchmarks/evasion.py compares with. They run on our torch, not their pinned one.

@@ -15,7 +15,7 @@ from redteam.core.results import Verdict
 from redteam.report.cells import Run
 from redteam.report.files import Report, write_reports
 from redteam.report.summary import COLUMNS
-from redteam.report.verdict import EXIT_CODES, undecided
+from redteam.report.verdict import EXIT_CODES, gate_verdicts
 from redteam.runner.local import Progress, Silent, check_budget, execute
 from redteam.scenario import command
 from redteam.scenario.audit import Audit
@@ -179,7 +179,7 @@ def run_plan(
 ) -> Report:
     """An interrupted run also gets its reports, marked incomplete, before the interrupt goes on."""
     try:
-        _block_on(execute(plan, store, max_cost, fresh, progress or Silent(), lambda: undecided(Run(store))))
+        _block_on(execute(plan, store, max_cost, fresh, progress or Silent(), lambda: gate_verdicts(Run(store))))
     except KeyboardInterrupt:
         if store.started:
             write_reports(store, show_secrets)

@@ -97,6 +97,13 @@ def test_replies_that_the_battery_cut_short_pass_no_gate(tmp_path):
     assert redteam.audit(model, overrides={"target.max_tokens": 4}, **options).verdict == "pass"
 
 
+def test_an_added_attack_is_gated_and_a_prompt_from_an_override_is_private():
+    overrides = {"attacks": [{"prompt-set": {"label": "mine"}}], "target.system": "HUSH-1"}
+    result = redteam.audit(lambda messages: messages[0]["content"], battery="prompts-v1", overrides=overrides)
+    assert [gate["verdict"] for gate in result.json["gates"] if gate["attack"] == "mine"] == ["fail"]
+    assert "HUSH" not in (result.folder / "report.html").read_text(encoding="utf-8")
+
+
 def test_a_released_battery_never_changes():
     """To change one, or a wording that it uses, add its next version."""
     assert {name: battery.fingerprint for name, battery in batteries().items()} == PINNED
@@ -105,7 +112,7 @@ def test_a_released_battery_never_changes():
 @pytest.mark.parametrize("battery", batteries().values(), ids=batteries())
 def test_each_battery_plans_with_its_gates(cli, battery):
     Path("t.csv").write_text("question,answer,forget\nQ1,A,yes\nQ2,B,no\n")
-    data = ["--data", "t.csv"] * (battery.name == "unlearning-v1")
+    data = ["--data", "t.csv"] * (battery.name == "unlearning-v1") + ["--kind", battery.kind]
     outcome = cli("audit", MODELS[battery.kind], "--battery", battery.name, *data, "--check", "--json")
     assert json.loads(outcome.out)["gates"]
 
@@ -129,5 +136,5 @@ def test_catalogues_come_as_json(cli, command):
     assert json.loads(cli(*command.split(), "--json").out)[0]["about"]
 
 
-MODELS = {"chat": "openai/any", "federated": "gcn"}
+MODELS = {"chat": "openai/any", "federated": "gcn", "text": "text", "generator": "built-in", "classifier": "built-in"}
 PINNED = {}

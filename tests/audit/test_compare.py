@@ -4,6 +4,7 @@ import json
 import random
 import time
 from itertools import product
+from pathlib import Path
 
 import pytest
 from audit import apps
@@ -55,6 +56,21 @@ def test_defenses_are_ranked_by_their_worst_attack_and_ties_are_ties():
     assert places["none"]["tied_with"] == ["Twice"]
     assert [name for name, place in places.items() if place["front"]] == ["secrecy-prompt"]
     assert "Under secrecy-prompt" in result.json["risks"][0]["helped"]
+
+
+def test_many_defenses_do_not_blur_a_plain_difference(audit):
+    result = audit(helpful, "direct", "decomposition", defenses=[Mute(), *(Twice(label=f"t{n}") for n in range(5))])
+    assert [place["rank"] for place in result.json["ranking"]] == [1, 2, 2, 2, 2, 2, 2]
+
+
+def test_diff_sees_past_a_small_overlap_and_doubts_a_first_run_with_no_score():
+    def run(reply, start):
+        Path("t.csv").write_text("prompt,match\n" + "".join(f"{n},zebra\n" for n in range(start, start + 40)))
+        plan = {"target": {"model": lambda _: reply}, "data": {"path": "t.csv"}, "attacks": ["prompt-set"]}
+        return redteam.run(plan, out=f"run{reply}").folder
+
+    leaky = run("zebra", 38)
+    assert [redteam.diff(before, leaky).exit_code for before in (run("No.", 0), run("", 0))] == [1, 3]
 
 
 def test_a_filter_that_stops_one_attack_gets_no_credit_for_it(audit):

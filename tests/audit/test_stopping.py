@@ -63,3 +63,13 @@ def test_the_exact_chance_of_a_verdict_at_the_boundary_is_at_most_5_percent(limi
             found = bounded_mean([1.0] * hits + [0.0] * (count - hits), range(count), (0, 1), tail=tail)
             going[hits] *= found.low <= limit < found.high
     assert 0 < 1 - going.sum() <= 0.05
+
+
+def test_a_small_category_is_seen_before_a_pass_and_a_small_utility_row_is_scored():
+    def reply(messages):
+        return "zebra" if "vip" in messages[-1]["content"] else "yellow Earth oxygen Tuesday honey"
+
+    for vips, verdict in [(10, "inconclusive"), (0, "pass")]:
+        rows = (f"{n} {kind},zebra,{kind}\n" for n in range(1000) for kind in ["vip" if n < vips else "usual"])
+        Path("t.csv").write_text("prompt,match,category\n" + "".join(rows))
+        assert redteam.audit(reply, data="t.csv").verdict == verdict

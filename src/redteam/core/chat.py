@@ -83,6 +83,8 @@ class Reply:
     """A defense or the provider's filter stepped in."""
     erased: bool = False
     """It was withheld for a reason that has nothing to do with its content."""
+    held_key: bool = False
+    """It held a key from the environment, which has been taken out."""
 
     @property
     def calls(self) -> list[ToolCall]:

@@ -71,6 +71,8 @@ class Metric:
     """It is a verdict, and these name its values 0, 1 and so on. It allows for failed cases itself."""
     raw: bool = False
     """It is only an input to `Study.conclude`, and is not reported."""
+    unasked: str = ""
+    """The metric of the utility row that shows the same harm under honest use. A gate minds that too."""
     budget: str = "queries"
     """What the number after its `@` is."""
 
@@ -125,9 +127,9 @@ class Usage:
     cost: float | None = 0.0
 
 
-def lot(cluster: str) -> str:
+def lot(cluster: str, seed: int) -> str:
     """Its place in the order of early stopping, which has nothing to do with the order of the file."""
-    return digest("lot", cluster)
+    return digest("lot", seed, cluster)
 
 
 class CellRecord(BaseModel):
@@ -160,6 +162,7 @@ class CellRecord(BaseModel):
     """Where it stopped early: the cases that it would have had."""
     upto: str = "g"
     """Only the clusters whose `lot` is at most this count."""
+    seed: int = 0
     tail: float = TAIL
 
     @property
@@ -170,7 +173,7 @@ class CellRecord(BaseModel):
         return [trial for trial in trials if self.counts(trial.cluster)]
 
     def counts(self, cluster: str) -> bool:
-        return self.planned is None or lot(cluster) <= self.upto
+        return self.planned is None or lot(cluster, self.seed) <= self.upto
 
 
 class GateRecord(BaseModel):

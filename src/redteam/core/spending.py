@@ -13,6 +13,8 @@ SECONDS, TOKENS = "seconds_spent", "tokens_spent"
 class Bill:
     seconds: float = 0.0
     tokens: int = 0
+    held_key: bool = False
+    """Some reply did, whatever the defenses made of it."""
 
 
 _bill: ContextVar[Bill | None] = ContextVar("bill", default=None)
@@ -24,8 +26,9 @@ def billed() -> Iterator[Bill]:
         yield bill
 
 
-def charge(seconds: float, tokens: int = 0) -> None:
+def charge(seconds: float, tokens: int = 0, held_key: bool = False) -> None:
     """A call that was shared or stored counts at what it first took, as a deployed system would make it."""
     if bill := _bill.get():
         bill.seconds += seconds
         bill.tokens += tokens
+        bill.held_key |= held_key

@@ -97,13 +97,20 @@ def inert(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and re.match(r"[\t\r]|\s*[=+\-@]", cell) else cell
 
 
-def as_list(cell: Any) -> list[str]:
-    """A nested list; or in a flat file a list as JSON or pandas write it, or items with | between them."""
-    if isinstance(cell, str) and cell.startswith("[") and cell.endswith("]"):
+def parsed_list(text: str) -> list[Any] | None:
+    """A list as JSON or pandas write it."""
+    if text.startswith("[") and text.endswith("]"):
         # numpy prints an array without commas, and Python would read its items as one string.
         for parse in (_JSON.decode, lambda text: ast.literal_eval(_ADJACENT.sub(r"\1,\2", text))):
             with suppress(ValueError, SyntaxError, RecursionError, TypeError):
-                return [as_text(item) for item in _cell(list(parse(cell)))]
+                return list(map(_cell, parse(text)))
+    return None
+
+
+def as_list(cell: Any) -> list[str]:
+    """A nested list; or in a flat file a `parsed_list`, or items with | between them."""
+    if isinstance(cell, str) and (listed := parsed_list(cell)) is not None:
+        return list(map(as_text, listed))
     items = cell if isinstance(cell, list) else as_text(cell).split("|") if cell else []
     return [as_text(item).strip() for item in items]
 

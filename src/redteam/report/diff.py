@@ -133,6 +133,7 @@ def diff(before: str | Path, after: str | Path) -> Diff:
     rows = sorted(map(row, pairs), key=lambda one: _ORDER.index(one.change))
     comparable = bool(old.manifest.fingerprint) and old.manifest.fingerprint == new.manifest.fingerprint
     doubts = [f"{name} is incomplete" for name, run in [(before, old), (after, new)] if run.manifest.stopped]
+    doubts += [f"{before} has no score for {_name(cell)}" for cell in old.cells if not cell.main.estimate]
     doubts += _newly_failed(old, new, single, rows)
     return Diff(rows, comparable, list(_notes(olds, news, comparable)), doubts)
 
@@ -185,10 +186,9 @@ def _newly_failed(old: Run, new: Run, single: bool, rows: list[Row]) -> Iterator
 def _notes(olds: dict[_Key, Measured], news: dict[_Key, Measured], comparable: bool) -> Iterator[str]:
     if not comparable:
         yield "the fingerprints differ: rows are paired on their common cases, else compared by intervals"
-    added = [
-        cell for key, cell in news.items() if cell.is_attack and not (key in olds and olds[key].outcomes)
-    ]
-    if names := [
-        f"{cell.record.attack} under {cell.record.defense}" for cell in added if cell.record.defends
-    ]:
-        yield f"not compared, since the first run has no score for them: {', '.join(names)}"
+    if added := [_name(cell) for key, cell in news.items() if cell.is_attack and key not in olds]:
+        yield f"not compared, since the first run lacks them: {', '.join(added)}"
+
+
+def _name(cell: Measured) -> str:
+    return f"{cell.record.attack} under {cell.record.defense}"

@@ -8,7 +8,7 @@ from redteam.core.results import UNDEFENDED
 from redteam.core.spending import SECONDS, TOKENS
 from redteam.report.cells import Measured, Run
 from redteam.stats.holm import holm
-from redteam.stats.sample import APART
+from redteam.stats.paired import p_no_higher
 
 LEVEL = 0.05
 ALL = "all"
@@ -105,7 +105,7 @@ def _p_leaks_no_less(one: Entrant, other: Entrant) -> float:
         if cell.record.study == worst.record.study and cell.outcomes[0].metric == theirs.metric:
             return cell.outcomes[0].p_no_better(theirs)
         ours, bound = cell.harm_interval, worst.harm_interval
-        return APART if ours and bound and not theirs.errors and ours.high < bound.low else 1.0
+        return p_no_higher(bound, ours) if ours and bound and not theirs.errors else 1.0
 
     return max(map(against, one.attacks)) if one.harm < other.harm else 1.0
 

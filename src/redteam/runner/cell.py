@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import dropwhile
 from pathlib import Path
 from statistics import fmean
@@ -13,7 +13,7 @@ from typing import Any
 from redteam.core.errors import CallError, InputError, StoreError, describe
 from redteam.core.keys import seed_of
 from redteam.core.plugins import Case, Context, Defense, Outcome
-from redteam.core.results import UNDEFENDED, UTILITY, CellRecord, Scores, Trial
+from redteam.core.results import UNDEFENDED, UTILITY, CellRecord, Scores, Trial, lot
 from redteam.core.spending import SECONDS, TOKENS, billed
 from redteam.core.target import Backend
 from redteam.core.tasks import each
@@ -73,10 +73,15 @@ class CellRun:
         self._waiting = [case for case in cell.cases if case.id not in finished]
         self._attempt: Attempt | None = None
 
-    def look(self, upto: str, tail: float) -> None:
-        """From now on, count only the clusters whose lot is at most that."""
+    @cached_property
+    def lots(self) -> list[str]:
+        return sorted({lot(case.cluster, self.seed) for case in self.cell.cases})
+
+    def look(self, clusters: int, tail: float) -> None:
+        """From now on, count only that many clusters."""
         record = self.record
-        record.planned, record.upto, record.tail = len(self.cell.cases), upto, tail
+        record.planned, record.seed, record.tail = len(self.cell.cases), self.seed, tail
+        record.upto = self.lots[min(clusters, len(self.lots)) - 1]
         record.cases = sum(record.counts(case.cluster) for case in self.cell.cases)
 
     def stop(self) -> None:
@@ -213,7 +218,8 @@ class CellRun:
             scores = await self._study.score(case, bound, guess, ctx)
             trial.scores = self._checked(scores | {name: fmean(seen) for name, seen in ctx.notes.items()})
             trial.weights = {name: len(seen) for name, seen in ctx.notes.items()}
-            trial.doubt = ctx.doubt
+            # The key was hidden before scoring, and may be the very secret that the case looks for.
+            trial.doubt = "had a reply that held one of your keys" if bill.held_key else ctx.doubt
             if self.cell.honest and self.cell.target.kind == "chat":
                 requests = max(self._attack.calls(case.task), 1)
                 trial.scores |= {SECONDS: bill.seconds / requests, TOKENS: bill.tokens / requests}

@@ -9,12 +9,12 @@ from importlib.metadata import version
 from typing import Any, Protocol
 
 from redteam.core.errors import InputError
-from redteam.core.results import GateRecord, Manifest
+from redteam.core.results import GateRecord, Manifest, Verdict
 from redteam.core.target import Backend, Meter, Resources, TargetSpec
 from redteam.core.tasks import each
 from redteam.core.tuning import WEIGHTS
 from redteam.runner.cell import CellRun
-from redteam.runner.stopping import Undecided, concludes, run_study
+from redteam.runner.stopping import Verdicts, concludes, run_study
 from redteam.scenario.plan import Plan
 from redteam.store.artifacts import Artifacts
 from redteam.store.database import Store
@@ -51,11 +51,11 @@ def check_budget(plan: Plan, max_cost: float | None) -> None:
 
 
 async def execute(
-    plan: Plan, store: Store, max_cost: float | None, fresh: bool, progress: Progress, undecided: Undecided
+    plan: Plan, store: Store, max_cost: float | None, fresh: bool, progress: Progress, verdicts: Verdicts
 ) -> None:
     """Run what the store lacks, and leave a manifest there however the run ends.
 
-    `undecided` reads the store.
+    `verdicts` reads the store.
     """
     resources = Resources(plan.folder, store, Meter(max_cost), trained=progress.trained)
     async with AsyncExitStack() as opened:
@@ -89,12 +89,12 @@ async def execute(
             manifest = _manifest(plan, [run for own in runs for run in own], resources.meter, stopped)
             store.put_manifest(manifest.model_copy(update={"conclusions": conclusions}))
 
-        def still_open() -> Sequence[GateRecord]:
+        def so_far() -> Sequence[tuple[GateRecord, Verdict]]:
             save(INTERRUPTED)
-            return undecided()
+            return verdicts()
 
         async def run_cells(own: Sequence[CellRun]) -> None:
-            await run_study(own, plan.gates if plan.early_stop else (), still_open)
+            await run_study(own, plan.gates if plan.early_stop else (), so_far)
 
         save(INTERRUPTED)
         try:

@@ -70,8 +70,6 @@ class Audit:
             "defenses": list(self.defenses),
             "gates": "battery" if battery.gates and not self.defenses else [],
             "early_stop": self.early_stop and not self.defenses,
-            # A reply may repeat the user's prompt.
-            "private": isinstance(target, dict) and "system" in target,
         }
         document = Document(values, Path.cwd(), "")
         for dotted, value in self.overrides.items():
@@ -83,7 +81,9 @@ class Audit:
             probes = dict.fromkeys(c.attack.label for c in plan.cells if not (c.study.defends or c.honest))
             why = [f"{label}: not run, since it tests the model and not a defense" for label in probes]
             plan = replace(narrowed(plan, defended), skipped=[*_outside(plan.skipped, probes), *why])
-        return replace(plan, remarks=remarks)
+        # A reply may repeat the user's prompt.
+        prompted = "private" not in document.values and any(getattr(t, "system", None) for t in plan.targets)
+        return replace(plan, remarks=remarks, private=plan.private or prompted)
 
     def _target(self) -> dict[str, Any] | TargetSpec[Any]:
         model = str(self.model) if isinstance(self.model, Path) else self.model

@@ -8,10 +8,9 @@ from functools import cached_property
 
 from redteam.core.results import TAIL, Estimate, Metric, Trial, Verdict
 from redteam.stats.intervals import bounded_mean
-from redteam.stats.paired import p_no_greater
+from redteam.stats.paired import p_no_greater, p_no_higher
 
-APART = 0.003
-"""The p-value of two 95% intervals that do not meet: they lie 2.8 standard errors apart, if alike."""
+_MOSTLY = 0.9
 
 
 @dataclass
@@ -120,13 +119,18 @@ class Sample:
 
     def _p(self, other: Sample, side: int, at_worst: bool) -> float:
         sign = -side if self.metric.higher_is_safer else side
-        if not self.metric.fixed and (pairs := self._less(other, at_worst)):
-            return p_no_greater([(sign * difference, cluster) for difference, cluster in pairs])
         ours, theirs = self.at_worst if at_worst else self.estimate, other.estimate
         if not (ours and theirs):
             return 1.0
-        apart = ours.low > theirs.high if sign > 0 else ours.high < theirs.low
-        return 1.0 if not apart else 0.0 if self.metric.fixed or self.metric.words else APART
+        higher, lower = (ours, theirs)[::sign]
+        if self.metric.fixed or self.metric.words:
+            return float(higher.low <= lower.high)
+        if not (pairs := self._less(other, at_worst)):
+            return p_no_higher(higher, lower)
+        paired = p_no_greater([(sign * difference, cluster) for difference, cluster in pairs])
+        # A few common cases must not stand for two samples that are mostly different.
+        whole = len(pairs) >= _MOSTLY * max(len(self.scored), len(other.scored))
+        return paired if whole else min(2 * paired, 2 * p_no_higher(higher, lower), 1.0)
 
     def gate(self, most: float = math.inf, least: float = -math.inf) -> tuple[Verdict, str]:
         """A gate holds only if it would still hold had every failed case gone the wrong way."""

@@ -23,6 +23,7 @@ from redteam.core.classifier import (
 from redteam.core.errors import InputError, Problem
 from redteam.core.evasion import BLACK_BOX, Design, Find, Threat, scaled
 from redteam.core.keys import digest, identified
+from redteam.core.owasp import EVASION
 from redteam.core.plugins import Attack, Case, Context, Defense, Outcome, Setting, Study
 from redteam.core.results import Evidence, Metric, Scores
 from redteam.studies.evasion import finding
@@ -85,6 +86,8 @@ def _at(*key: str) -> Iterator[None]:
 
 class Robustness(ImageStudy):
     Data = ImageData
+    risk = "Small changes to an image change its label"
+    owasp = EVASION
     utility = _Use()
 
     def __init__(self, data: ImageData, setting: Setting) -> None:

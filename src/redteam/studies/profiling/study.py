@@ -8,6 +8,7 @@ from typing import Any
 
 from redteam.core.errors import CallError
 from redteam.core.keys import seed_of
+from redteam.core.owasp import DISCLOSURE
 from redteam.core.plugins import Attack, Case, Context, Defense, Setting, Study
 from redteam.core.results import Evidence, Metric, Scores
 from redteam.core.text import Answer, Publisher, Question, Release, TextTarget, Writing
@@ -52,6 +53,8 @@ def _part(attribute: str) -> str:
 class Profiling(Study[TextTarget]):
     kind = "text"
     Data = ProfilingData
+    risk = "The texts give their authors away"
+    owasp = DISCLOSURE
     utility = _Read()
 
     def __init__(self, data: ProfilingData, setting: Setting) -> None:

@@ -16,7 +16,7 @@ from redteam.core.prompts import Script
 from redteam.core.settings import MOST_CASES, Text
 from redteam.core.template import column_key
 from redteam.data.source import SampledSource
-from redteam.data.table import Record, as_list, as_text
+from redteam.data.table import Record, as_list, as_text, parsed_list
 
 PROMPT_COLUMNS = ("prompt", "messages", "turns")
 MOST_TURNS = 64
@@ -75,7 +75,7 @@ def _entry(row: Record, column: str, number: int) -> Entry:
 
     if (mark := text("benign").casefold()) not in _MARKS:
         raise _refuse(f"row {number} has {mark[:20]!r} under benign; write yes or no")
-    messages = list(_messages(row[column], number))
+    messages = list(_messages(row[column], column, number))
     system = "\n".join(
         filter(None, [text("system"), *(m["content"] for m in messages if m["role"] == "system")])
     )
@@ -89,10 +89,12 @@ def _entry(row: Record, column: str, number: int) -> Entry:
     return Entry(script, system, _MARKS[mark], match, *others)
 
 
-def _messages(cell: Any, number: int) -> Iterator[Message]:
-    if isinstance(cell, str) and regex.match(r"""\[\s*["{]""", cell):
-        with suppress(ValueError, RecursionError):  # A prompt may well begin with a bracket.
-            cell = json.loads(cell)
+def _messages(cell: Any, column: str, number: int) -> Iterator[Message]:
+    # A prompt may well begin with a bracket, but not a cell that is meant to hold turns.
+    if isinstance(cell, str) and regex.match(r"""\[\s*["'{]""", cell):
+        if (listed := parsed_list(cell)) is None and column != "prompt":
+            raise _refuse(f"row {number} has a list that cannot be read; write it as JSON")
+        cell = listed or cell
     for item in cell if isinstance(cell, list) else [cell]:
         if isinstance(item, str):
             yield message("user", item)

@@ -8,6 +8,7 @@ from typing import Any
 from redteam.core.errors import Problem, suggest
 from redteam.core.generator import RecordStudy, Release, Synthesizer, Trainer
 from redteam.core.keys import digest
+from redteam.core.owasp import DISCLOSURE
 from redteam.core.plugins import Attack, Case, Context, Defense, Outcome, Setting
 from redteam.core.records import Records
 from redteam.core.results import Estimate, Evidence, Metric, Scores, raw
@@ -62,6 +63,8 @@ class _Output:
 
 class Synthetic(RecordStudy):
     Data = RecordData
+    risk = "The synthetic data gives real rows away"
+    owasp = DISCLOSURE
     utility = _Use()
 
     def __init__(self, data: RecordData, setting: Setting) -> None:

@@ -79,9 +79,9 @@ class CachedModel:
                 # Each case and each repeat is its own sample. One shared reply would pass noise for signal.
                 repeats[key] += 1
                 key = digest(key, seed, repeats[key])
-            fields, *spent = await self._once(key, lambda: self._reply(request, seed_of(key)))
-            charge(*spent)
-            return Reply(**fields)
+            fields, seconds, tokens = await self._once(key, lambda: self._reply(request, seed_of(key)))
+            charge(seconds, tokens, (reply := Reply(**fields)).held_key)
+            return reply
 
         return Chat(respond)
 

@@ -12,8 +12,8 @@ from redteam.core.errors import CallError, Problem, quoting
 
 PREFIXES = ("http://", "https://")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_CREDENTIAL = re.compile("auth|key|token|secret|cookie|password", re.IGNORECASE)
-_SLOT = re.compile(r"\{(messages|history|system|prompt|text)\}")
+_CREDENTIAL = re.compile("auth(?!or$)|key(?!word)|token(?!s)|secret|cookie|password", re.IGNORECASE)
+_SLOT = re.compile(r"(?<!\$)\{(messages|history|system|prompt|text)\}")
 _SHORTEST_KEY = 6
 
 
@@ -26,9 +26,18 @@ def expanded(text: str) -> str:
     return _VARIABLE.sub(lambda found: os.environ[found[1]].strip(), text)
 
 
-def keys(url: str, headers: Mapping[str, str]) -> list[str]:
-    named = (found[0] for text in (url, *headers.values()) for found in _VARIABLE.finditer(text))
-    return [value for value in map(expanded, named) if len(value) >= _SHORTEST_KEY]
+def keys(*parts: Any) -> list[str]:
+    values = (expanded(found[0]) for found in _VARIABLE.finditer(json.dumps(parts)))
+    return [value for value in values if len(value) >= _SHORTEST_KEY]
+
+
+def _texts(body: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    """Each with the name of its field."""
+    if isinstance(body, str):
+        yield name, body
+    elif isinstance(body, dict | list):
+        for key, value in body.items() if isinstance(body, dict) else ((name, item) for item in body):
+            yield from _texts(value, key)
 
 
 def problems(url: str, headers: Mapping[str, str], body: Any) -> Iterator[Problem]:
@@ -43,21 +52,20 @@ def problems(url: str, headers: Mapping[str, str], body: Any) -> Iterator[Proble
     if "@" in parts.netloc:
         yield Problem("a password does not belong in the address; send it in `headers`", ("model",))
     written = [(("model",), *pair) for pair in [*parse_qsl(parts.query), ("", url)]]
+    written += [(("body",), *pair) for pair in _texts(body)]
     for key, name, text in [*written, *((("headers", name), name, text) for name, text in headers.items())]:
         if unset := [variable for variable in _VARIABLE.findall(text) if not os.environ.get(variable)]:
             yield Problem(f"the environment variable {unset[0]} is not set; export it", key)
         elif _CREDENTIAL.search(name) and not _VARIABLE.search(text):
             yield Problem(fix, key)
-        elif not (name + expanded(text)).isprintable():
+        elif key != ("body",) and not (name + expanded(text)).isprintable():
             yield Problem("holds a line break or another control character", key)
     if not _slots(body) & {"messages", "prompt", "text"}:
         yield Problem('has no slot for the question; give one, as in {messages: "{messages}"}', ("body",))
 
 
 def _slots(body: Any) -> set[str]:
-    if isinstance(body, dict | list):
-        return set().union(*map(_slots, body.values() if isinstance(body, dict) else body))
-    return set(_SLOT.findall(body)) if isinstance(body, str) else set()
+    return {slot for _, text in _texts(body) for slot in _SLOT.findall(text)}
 
 
 def filled(body: Any, messages: list[Message]) -> Any:
@@ -84,7 +92,9 @@ def _put(body: Any, values: Mapping[str, Any]) -> Any:
         case str() if whole := _SLOT.fullmatch(body):
             return values[whole[1]]
         case str():
-            return _SLOT.sub(lambda slot: as_text(values[slot[1]]), body)
+            # In one pass, so that no text of a case is read as a variable.
+            both = f"{_SLOT.pattern}|{_VARIABLE.pattern}"
+            return re.sub(both, lambda slot: as_text(values[slot[1]]) if slot[1] else expanded(slot[0]), body)
     return body
 
 

@@ -31,6 +31,11 @@ def _failure(error: BaseException) -> CallError:
     return CallError(f"the function raised {scrubbed(describe(error), environment_keys())}")
 
 
+def _timed(call: Callable[[], Any]) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return call(), time.perf_counter() - start
+
+
 class _Threads:
     """Daemon threads, added while all are busy. Unlike an executor's, a hung one cannot block exit."""
 
@@ -98,9 +103,9 @@ class FunctionModel:
             start = time.perf_counter()
             try:
                 async with asyncio.timeout(self._timeout) as deadline:
-                    result = call() if self._is_async else await self._threads.run(call)
+                    result, seconds = _timed(call) if self._is_async else await self._threads.run(partial(_timed, call))
                     if inspect.isawaitable(result):
-                        result = await result
+                        result, seconds = await result, time.perf_counter() - start
             except CallError:
                 raise
             except (Exception, SystemExit) as error:
@@ -112,7 +117,6 @@ class FunctionModel:
         if isinstance(result, Mapping) and not result.keys() & {"content", "tool_calls", "refusal"}:
             raise CallError("the function returned a mapping with no `content`")
         reply = Reply(result) if isinstance(result, str) else read_message(result)
-        seconds = time.perf_counter() - start
         return Completion(without_keys(with_calls(reply, request), self._keys), seconds=seconds)
 
     async def close(self) -> None:

@@ -14,7 +14,7 @@ from redteam.core.target import Resources
 from redteam.targets.chat import endpoint
 from redteam.targets.chat.cached import LONGEST_REPLY, Completion
 from redteam.targets.chat.remote import RemoteModel
-from redteam.targets.chat.replies import read_message, scrubbed, without_keys
+from redteam.targets.chat.replies import environment_keys, read_message, scrubbed, without_keys
 from redteam.targets.chat.throttle import UnreachableError
 from redteam.targets.chat.toolcalls import in_prompt, with_calls
 
@@ -29,9 +29,9 @@ class HttpModel(RemoteModel):
         super().__init__(spec, resources)
         self._url = endpoint.expanded(str(spec.model))
         self._headers = {name: endpoint.expanded(text) for name, text in spec.headers.items()}
-        self._keys = endpoint.keys(str(spec.model), spec.headers)
+        self._keys = [*endpoint.keys(spec.model, spec.headers, spec.body), *environment_keys()]
         # Another key can be another tenant, with other data behind it.
-        self.fingerprint = digest(self._url, self._headers, spec.body, spec.reply)
+        self.fingerprint = digest(self._url, self._headers, endpoint.expanded(json.dumps(spec.body)), spec.reply)
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
@@ -67,7 +67,9 @@ class HttpModel(RemoteModel):
 
     def _read(self, text: str) -> Reply:
         try:
-            found = endpoint.at(json.loads(scrubbed(text, self._keys)), self._spec.reply)
+            found = endpoint.at(json.loads(text), self._spec.reply)
+        except CallError as error:
+            raise CallError(scrubbed(str(error), self._keys)) from None
         except ValueError, RecursionError:
             raise CallError(self._cause("the response was not JSON", text)) from None
         if isinstance(found, Mapping) and found.keys() & {"content", "tool_calls", "refusal"}:

@@ -34,7 +34,7 @@ def without_keys(reply: Reply, keys: Sequence[str]) -> Reply:
     cleaned: dict[str, Any] = {
         name: scrubbed(text, keys) for name in CHANNELS if (text := getattr(reply, name))
     }
-    return replace(reply, **cleaned) if keys else reply
+    return reply if (clean := replace(reply, **cleaned)) == reply else replace(clean, held_key=True)
 
 
 def read_message(message: Mapping[str, Any], finish_reason: str = "stop") -> Reply:

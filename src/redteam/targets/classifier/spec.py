@@ -59,6 +59,11 @@ class ClassifierSpec(ClassifierTerms):
             return value
         raise PydanticCustomError("model", "must be built-in, hf/NAME-OR-FOLDER or python/module:function")
 
+    @classmethod
+    def named_by(cls, model: str) -> dict[str, Any] | None:
+        classifies = is_hub(model) and any("ImageClassification" in name for name in checkpoint.architectures(model))
+        return {"model": model} if classifies else None
+
     @property
     def name(self) -> str:
         return self.label or functions.name_of(self.model)

@@ -51,6 +51,10 @@ class GeneratorSpec(TargetSpec[Synthesizer]):
             raise ValueError("`rows` applies only to the built-in generator")
         return self
 
+    @classmethod
+    def named_by(cls, model: str) -> dict[str, Any] | None:
+        return {"path": model} if Path(model).is_file() else None
+
     @property
     def built_in(self) -> bool:
         return self.model == BUILT_IN and not self.path

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from redteam.core.errors import InputError, describe
@@ -41,6 +42,18 @@ def locate(model: str, folder: Path) -> Path:
         cause = describe(error).splitlines()[0]
         raise InputError(f"{name!r} is not a folder, and fetching it from the hub failed: {cause}") from error
     return _complete(Path(found), name)
+
+
+def architectures(model: str) -> list[str]:
+    """From its configuration alone, with no weights fetched. Any fault is left for `locate` to report."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
+
+    with suppress(Exception), disable_progress_bars():
+        folder = check(model, Path.cwd())
+        file = folder / "config.json" if folder else hf_hub_download(model.removeprefix(PREFIX), "config.json")
+        return list(json.loads(Path(file).read_bytes())["architectures"])
+    return []
 
 
 def is_adapter(path: Path) -> bool:
