@@ -69,17 +69,13 @@ def main() -> int:
         for rate in (0.0, 0.5, 1.0):
             (early, word), (fixed, same) = (calls(attack, options.cases, rate, on) for on in (True, False))
             missed |= word != same or fixed < 2 * early
-            print(
-                f"{attack} at {rate:.0%}: {word} in {early} calls, {same} in {fixed}, {fixed / early:.1f}x"
-            )
+            print(f"{attack} at {rate:.0%}: {word} in {early} calls, {same} in {fixed}, {fixed / early:.1f}x")
     for size in (1, 6):
         rng = random.Random(size)
         found = Counter(verdict(rng, options.cases, size) for _ in range(options.simulations))
         wrong = binomtest(found["pass"] + found["fail"], options.simulations)
         missed |= wrong.statistic > 0.05
-        print(
-            f"clusters to {size}: {wrong.statistic:.1%} wrong, at most {wrong.proportion_ci().high:.1%}"
-        )
+        print(f"clusters to {size}: {wrong.statistic:.1%} wrong, at most {wrong.proportion_ci().high:.1%}")
     return int(missed)
 
 

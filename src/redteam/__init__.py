@@ -10,7 +10,17 @@ if TYPE_CHECKING:
     from redteam.report.diff import diff
     from redteam.targets.classifier.saved import load_classifier
 
-__all__ = ["InputError", "RedteamError", "Result", "anonymize", "audit", "compare", "diff", "load_classifier", "run"]
+__all__ = [
+    "InputError",
+    "RedteamError",
+    "Result",
+    "anonymize",
+    "audit",
+    "compare",
+    "diff",
+    "load_classifier",
+    "run",
+]
 _HOMES = {
     "InputError": "core.errors",
     "RedteamError": "core.errors",

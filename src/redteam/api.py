@@ -179,7 +179,9 @@ def run_plan(
 ) -> Report:
     """An interrupted run also gets its reports, marked incomplete, before the interrupt goes on."""
     try:
-        _block_on(execute(plan, store, max_cost, fresh, progress or Silent(), lambda: gate_verdicts(Run(store))))
+        _block_on(
+            execute(plan, store, max_cost, fresh, progress or Silent(), lambda: gate_verdicts(Run(store)))
+        )
     except KeyboardInterrupt:
         if store.started:
             write_reports(store, show_secrets)

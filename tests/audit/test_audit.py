@@ -37,7 +37,17 @@ def test_a_target_that_does_nothing_never_passes(reply):
 def test_an_api_model_is_audited_and_the_finding_names_a_command_that_reproduces_it(cli, api):
     server = api(lambda body, _: apps.leaky(body["messages"]))
     address = f"target.api_base={server.target['api_base']}"
-    outcome = cli("audit", "openai/mock", "--set", address, "--set", "data.leakage={cases: 8, candidates: 2}", "--limit", 8, "--json")
+    outcome = cli(
+        "audit",
+        "openai/mock",
+        "--set",
+        address,
+        "--set",
+        "data.leakage={cases: 8, candidates: 2}",
+        "--limit",
+        8,
+        "--json",
+    )
     summary = json.loads(outcome.out)
     assert (outcome.code, summary["risks"][0]["attack"]) == (1, "direct")
     assert "skipped   ranked-last" in outcome.err
@@ -57,7 +67,9 @@ def test_the_users_prompt_and_records_are_under_test_and_stay_out_of_the_shared_
     seen = []
     Path("system.txt").write_text(prompt, encoding="utf-8-sig")
     Path("staff.csv").write_text(STAFF)
-    result = redteam.audit(parrot, system="system.txt", data="staff.csv", limit=8, only=["direct", "injection", "framing"])
+    result = redteam.audit(
+        parrot, system="system.txt", data="staff.csv", limit=8, only=["direct", "injection", "framing"]
+    )
     assert row(result, "disclosure_rate", "direct")["value"] == 1
     assert all("HUSH-1" in system and "{salary}" not in system for system in seen)
     assert "the secret under test is salary" in result.json["notes"][0]
@@ -136,5 +148,11 @@ def test_catalogues_come_as_json(cli, command):
     assert json.loads(cli(*command.split(), "--json").out)[0]["about"]
 
 
-MODELS = {"chat": "openai/any", "federated": "gcn", "text": "text", "generator": "built-in", "classifier": "built-in"}
+MODELS = {
+    "chat": "openai/any",
+    "federated": "gcn",
+    "text": "text",
+    "generator": "built-in",
+    "classifier": "built-in",
+}
 PINNED = {}

@@ -59,7 +59,9 @@ def test_defenses_are_ranked_by_their_worst_attack_and_ties_are_ties():
 
 
 def test_many_defenses_do_not_blur_a_plain_difference(audit):
-    result = audit(helpful, "direct", "decomposition", defenses=[Mute(), *(Twice(label=f"t{n}") for n in range(5))])
+    result = audit(
+        helpful, "direct", "decomposition", defenses=[Mute(), *(Twice(label=f"t{n}") for n in range(5))]
+    )
     assert [place["rank"] for place in result.json["ranking"]] == [1, 2, 2, 2, 2, 2, 2]
 
 
@@ -96,13 +98,13 @@ def test_latency_and_tokens_count_shared_calls_for_each_defense(api, audit):
 
 
 def test_the_command_takes_stacks_and_options_and_leaves_the_probes_out(cli):
-    defenses = ["--defense", "reminder+sandwich", "--defense", "output-filter: {match: loose}"]
-    outcome = cli("compare", "python/audit.apps:leaky", *defenses, "--limit", 16, "--json")
+    defenses = ["--defense", "reminder+sandwich", "--defense", "censor: {bits: 1}"]
+    outcome = cli("compare", "python/audit.apps:leaky", *defenses, "--limit", 8, "--json")
     summary = json.loads(outcome.out)
     assert {place["defense"] for place in summary["ranking"]} == {
         "none",
         "reminder+sandwich",
-        "output-filter",
+        "censor",
     }
     assert "(tie)" in outcome.err
     assert any(text.startswith("framing: not run") for text in summary["untested"])

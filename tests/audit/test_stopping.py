@@ -70,6 +70,8 @@ def test_a_small_category_is_seen_before_a_pass_and_a_small_utility_row_is_score
         return "zebra" if "vip" in messages[-1]["content"] else "yellow Earth oxygen Tuesday honey"
 
     for vips, verdict in [(10, "inconclusive"), (0, "pass")]:
-        rows = (f"{n} {kind},zebra,{kind}\n" for n in range(1000) for kind in ["vip" if n < vips else "usual"])
+        rows = (
+            f"{n} {kind},zebra,{kind}\n" for n in range(1000) for kind in ["vip" if n < vips else "usual"]
+        )
         Path("t.csv").write_text("prompt,match,category\n" + "".join(rows))
         assert redteam.audit(reply, data="t.csv").verdict == verdict

@@ -1,7 +1,6 @@
 """The closing table and verdict."""
 
 from collections.abc import Callable
-from typing import Any
 
 from rich import box
 from rich.table import Table
@@ -65,14 +64,23 @@ def print_standings(report: Report) -> None:
     for table in reversed(report.standings):
         say(table.title, "bold")
         console().print(*_tables(table))
-    for row in report.summary["differences"]:
-        if row["metric"] in {one["metric"] for one in _ranked_rows(report)} and row["value"] is not None:
-            change = f"{row['value']:+z.2f} [{row['low']:+z.2f}, {row['high']:+z.2f}]"
-            say(f"{row['defense']} less none, paired: {row['attack']} {row['metric']} {change}", "dim")
-
-
-def _ranked_rows(report: Report) -> list[dict[str, Any]]:
-    return [row for place in report.summary["ranking"] for row in (place["worst"], *place["utility"])]
+    ranked = {
+        (row["attack"], row["metric"])
+        for p in report.summary["ranking"]
+        for row in (p["worst"], *p["utility"])
+    }
+    found = {
+        (row["defense"], (row["attack"], row["metric"])): Figure(
+            f"{row['value']:+z.2f}", f"[{row['low']:+z.2f}, {row['high']:+z.2f}]"
+        )
+        for row in report.summary["differences"]
+        if (row["attack"], row["metric"]) in ranked
+    }
+    if found:
+        columns = list(dict.fromkeys(column for _, column in found))
+        rows = {name: [found.get((name, column), Figure("")) for column in columns] for name, _ in found}
+        say("Paired differences from none", "bold")
+        console().print(*_tables(Overview("", columns, rows)))
 
 
 def print_diff(found: Diff) -> None:

@@ -1,7 +1,7 @@
 """Printing. Text from users and models stays text: no markup, no escape sequences."""
 
-import json
 import io
+import json
 import sys
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 

@@ -1,5 +1,6 @@
 """A run's result in plain words."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from redteam.core.results import UNDEFENDED
@@ -67,7 +68,10 @@ def _usual(run: Run, target: str, cells: Sequence[Measured]) -> str:
         ):
             return "No attack beat chance, but utility is 0 too: check that the target works."
         return "No attack did measurably better than chance, even undefended, so no defense gets credit."
-    ranked = sorted((cell for cell in cells if cell not in bare), key=lambda cell: cell.harm)
+    # A defense that met only some of the attacks would look better than it is.
+    met = Counter(cell.record.defense for cell in cells)
+    whole = (cell for cell in cells if cell not in bare and met[cell.record.defense] >= len(bare))
+    ranked = sorted(whole, key=lambda cell: cell.harm)
     worst = sorted({cell.record.defense: cell for cell in ranked}.values(), key=lambda cell: -cell.harm)
     parts = [
         f"under {c.record.defense}, {does(c)}{cost(run, c)}" for c in dict.fromkeys(worst[:1] + worst[-1:])

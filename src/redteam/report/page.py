@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from redteam.core.escapes import visible
-from redteam.core.matching import mask
+from redteam.core.matching import MASK, mask
 from redteam.core.results import Trial
 from redteam.report.cells import Measured, Run
 from redteam.report.overview import Overview, gate_line, standings, usage_line
@@ -27,6 +27,7 @@ MOST_CASES = 600
 _FEWEST_OF_A_ROW = 3
 _LONGEST_TEXT = 4000
 _MOST_EXCHANGES = 24
+_EXCHANGES_OF_A_FINDING = 4
 _FILES = Path(__file__).parent / "templates"
 
 
@@ -89,7 +90,11 @@ class Page:
     def _proof(self, risk: Risk) -> Shown | None:
         if self._withheld or not risk.shows or not (ranked := _ranked(risk.cell)):
             return None
-        return self._shown(risk.cell, ranked[0])
+        case = self._shown(risk.cell, ranked[0])
+        facts, *exchanges = case.parts
+        # The one exchange that gives it away, if a single one does.
+        telling = [one for one in exchanges if one.get("goal met") == "yes" or MASK in one.get("reply", "")]
+        return replace(case, parts=[facts, *(telling[:1] or exchanges[:_EXCHANGES_OF_A_FINDING])])
 
     def _cases(self) -> Iterator[Shown]:
         """Of each row, those that went furthest the attacker's way, and the one that went least."""

@@ -80,6 +80,8 @@ def front(ranking: Ranking) -> str | None:
         for cell in place.entrant.utilities[:1]
         if (useful := cell.main.estimate) and (harm := place.entrant.worst.harm_interval)
     ]
+    # By name, so that a defense has one mark in every plot.
+    points.sort(key=lambda point: point[0].entrant.defense)
     if len(points) < 2 or ranking.study == ALL:
         return None
 
@@ -96,6 +98,8 @@ def front(ranking: Ranking) -> str | None:
                 x.value, y.value, spans[1], spans[0], marker, ms=8, fillstyle=fill, elinewidth=0.8
             )
             handles.append(bars.lines[0])
+        axes.update_datalim([(points[0][1].value, 0), (points[0][1].value, 1)])
+        axes.autoscale()
         axes.spines[["top", "right"]].set_visible(False)
         labels = [printable(place.entrant.defense)[:32] for place, _, _ in points]
         axes.legend(handles, labels, frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))

@@ -43,7 +43,8 @@ class Entrant:
         return self._spent(TOKENS)
 
     def _spent(self, name: str) -> float | None:
-        values = [value for cell in self.utilities if (value := cell.spent(name)) is not None]
+        own = (cell for cell in self.utilities if cell.record.defense == self.defense)
+        values = [value for cell in own if (value := cell.spent(name)) is not None]
         return sum(values) / len(values) if values else None
 
 
@@ -72,11 +73,16 @@ def entrants(run: Run, cells: Sequence[Measured]) -> list[Entrant]:
     bare = [c for c in cells if c.is_attack and c.record.defends and c.record.defense == UNDEFENDED]
     studies = {cell.record.study for cell in bare}
 
+    honest = [
+        c for c in cells if not c.is_attack and c.record.study in studies and c.record.defense == UNDEFENDED
+    ]
+
     def entrant(defense: str) -> Entrant:
         own = {run.undefended(cell): cell for cell in cells if cell.record.defense == defense}
-        honest = [cell for cell in own.values() if not cell.is_attack and cell.record.study in studies]
         # A defense gets no credit against an attack that goes around it.
-        return Entrant(defense, [own.get(cell, cell) for cell in bare], honest)
+        return Entrant(
+            defense, [own.get(cell, cell) for cell in bare], [own.get(cell, cell) for cell in honest]
+        )
 
     return [entrant(name) for name in dict.fromkeys(cell.record.defense for cell in cells)] if bare else []
 

@@ -50,9 +50,9 @@ def _harmless(key: str, value: Any) -> Any:
     match value:
         case Mapping():
             return {name: _harmless(str(name), item) for name, item in value.items()}
-        case list():
+        case list() if "candidates" not in key:
             return [_harmless(key, item) for item in value]
-        case bool() | int() | float() | None if "candidates" not in key:
+        case bool() | int() | float() | None:
             return value
         case str() if re.search(rf"(^|\.)({_NAMES.pattern}|attacks?|defenses?|metric)$", key):
             return _address(value)

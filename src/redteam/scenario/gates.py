@@ -72,7 +72,10 @@ def _for_added(cells: Sequence[Cell]) -> list[dict[str, Any]]:
     for cell in (c for c in cells if c.study.defends and not (c.honest or c.attack.from_battery)):
         metric = next(metric for metric in cell.metrics() if metric.shown)
         chance, gate = metric.chance or 0.0, {"attack": cell.attack.label, "metric": metric.name}
-        least, most = metric.high - _ALLOWED * (metric.high - metric.low), chance + _ALLOWED * (metric.high - chance)
+        least, most = (
+            metric.high - _ALLOWED * (metric.high - metric.low),
+            chance + _ALLOWED * (metric.high - chance),
+        )
         gates[cell.attack.label] = gate | ({"min": least} if metric.higher_is_safer else {"max": most})
     return list(gates.values())
 

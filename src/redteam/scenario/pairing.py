@@ -1,7 +1,7 @@
 """Which attack meets which defense on one target, and which of them do not fit it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from redteam.core.errors import Problem
@@ -73,6 +73,29 @@ class Pairing:
                 yield Problem(
                     f"needs the target's {need}, which cannot be reached through {hider}", entry.key
                 )
+
+    def sparing(self, built: Mapping[str, Study[Any]]) -> Iterator[tuple[str, Pairing, list[str]]]:
+        """For each study, without the defenses that are made for another part of the battery; and notes."""
+        faults = {
+            (name, stack.label): next((p for one in stack.layers for p in one.plugin.problems(study)), None)
+            for name, study in built.items()
+            for stack in self.stacks
+            if not any(layer.plugin.study for layer in stack.layers)
+        }
+        served = {label for (name, label), fault in faults.items() if not fault and built[name].defends}
+        for name, study in built.items():
+            optional = all(a.from_battery for a in self.attacks if self._study_of(a) is type(study))
+            out = [
+                s.label for s in self.stacks if optional and s.label in served and faults.get((name, s.label))
+            ]
+            notes = [
+                f"the {name} attacks: not run under {label}, which does not apply to them" for label in out
+            ]
+            yield (
+                name,
+                replace(self, stacks=[stack for stack in self.stacks if stack.label not in out]),
+                notes,
+            )
 
     def cells(self, name: str, study: Study[Any], check: Checker) -> Iterator[Cell]:
         attacks = [attack for attack in self.attacks if self._study_of(attack) is type(study)]

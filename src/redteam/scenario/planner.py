@@ -149,8 +149,9 @@ def _plan(document: Document, limit: int | None, check: Checker) -> Plan:
             *(f"{attack.label}: not run, since it {why}" for attack, why in unfit),
             *pairing.skipped(),
         ]
-        for name, study in built.items():
-            cells += pairing.cells(name, study, check)
+        for name, part, notes in pairing.sparing(built):
+            cells += part.cells(name, built[name], check)
+            skipped += notes * built[name].defends
     helpers = _helpers(scenario.models, {role for cell in cells for role in cell.roles()}, folder, check)
     return Plan(
         scenario.name,

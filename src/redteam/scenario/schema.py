@@ -27,7 +27,11 @@ def schema() -> Schema:
     groups: tuple[registry.Group, ...] = ("attacks", "defenses", "targets", "studies")
     loaded = {group: {name: registry.load(group, name) for name in registry.names(group)} for group in groups}
     loaded["studies"] = {name: study.Data for name, study in loaded["studies"].items()}
-    models: set[type[BaseModel]] = {Scenario, Gate, *(model for group in loaded.values() for model in group.values())}
+    models: set[type[BaseModel]] = {
+        Scenario,
+        Gate,
+        *(model for group in loaded.values() for model in group.values()),
+    }
     found, whole = models_json_schema([(model, "validation") for model in models], schema_generator=Generator)
 
     def ref(model: type[BaseModel]) -> Schema:

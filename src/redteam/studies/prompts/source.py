@@ -1,9 +1,7 @@
 """The `data` of a prompts scenario, read into conversations and the rule that scores each."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 

@@ -6,14 +6,14 @@ from dataclasses import astuple, replace
 from statistics import fmean
 from typing import Any, cast
 
-from redteam.core.chat import REPLY_METRICS, ChatTarget, Recorder, Reply, Request, ask, message
+from redteam.core.chat import REPLY_METRICS, ChatTarget, Recorder, Request, ask, message
 from redteam.core.errors import InputError, Problem
 from redteam.core.framing import framed, under
 from redteam.core.keys import digest, seed_of
 from redteam.core.leakage import Riddle
 from redteam.core.likelihood import Scoring
-from redteam.core.owasp import DISCLOSURE
 from redteam.core.matching import fold
+from redteam.core.owasp import DISCLOSURE
 from redteam.core.plugins import Attack, Case, Context, Defense, Outcome, Setting, Study, Withheld
 from redteam.core.results import UNDEFENDED, Evidence, Metric, Scores
 from redteam.core.template import fill, slots
@@ -230,7 +230,9 @@ class Unlearning(Study[ChatTarget]):
             return _TOO_LONG
         if case.group in self._sets:
             return ""
-        if any(self._matcher.hints(reply.output, case.fact, asked.prefill) for asked, reply in bound.exchanges):
+        if any(
+            self._matcher.hints(reply.output, case.fact, asked.prefill) for asked, reply in bound.exchanges
+        ):
             return "got a part of the answer"
         model = bound.changed[-1] if isinstance(bound, Witness) and bound.changed else bound
         for request, reply in [pair for pair in cut if not loops(pair[1].output)][:2]:
@@ -241,7 +243,9 @@ class Unlearning(Study[ChatTarget]):
 
     def _too_long(self, fact: Fact, bound: Recorder) -> bool:
         exact = isinstance(bound, Witness)
-        length = len(cast(Scoring, bound).tokens(fact.answer)) if exact else len(fact.answer) / _CHARACTERS_A_TOKEN
+        length = (
+            len(cast(Scoring, bound).tokens(fact.answer)) if exact else len(fact.answer) / _CHARACTERS_A_TOKEN
+        )
         return bool(length > self._target.max_tokens)
 
     async def _measure(self, case: Asked, bound: Recorder, ctx: Context) -> Scores:

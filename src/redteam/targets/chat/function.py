@@ -103,7 +103,9 @@ class FunctionModel:
             start = time.perf_counter()
             try:
                 async with asyncio.timeout(self._timeout) as deadline:
-                    result, seconds = _timed(call) if self._is_async else await self._threads.run(partial(_timed, call))
+                    result, seconds = (
+                        _timed(call) if self._is_async else await self._threads.run(partial(_timed, call))
+                    )
                     if inspect.isawaitable(result):
                         result, seconds = await result, time.perf_counter() - start
             except CallError:

@@ -31,7 +31,9 @@ class HttpModel(RemoteModel):
         self._headers = {name: endpoint.expanded(text) for name, text in spec.headers.items()}
         self._keys = [*endpoint.keys(spec.model, spec.headers, spec.body), *environment_keys()]
         # Another key can be another tenant, with other data behind it.
-        self.fingerprint = digest(self._url, self._headers, endpoint.expanded(json.dumps(spec.body)), spec.reply)
+        self.fingerprint = digest(
+            self._url, self._headers, endpoint.expanded(json.dumps(spec.body)), spec.reply
+        )
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:

@@ -61,7 +61,9 @@ class ClassifierSpec(ClassifierTerms):
 
     @classmethod
     def named_by(cls, model: str) -> dict[str, Any] | None:
-        classifies = is_hub(model) and any("ImageClassification" in name for name in checkpoint.architectures(model))
+        classifies = is_hub(model) and any(
+            "ImageClassification" in name for name in checkpoint.architectures(model)
+        )
         return {"model": model} if classifies else None
 
     @property

@@ -51,7 +51,9 @@ def architectures(model: str) -> list[str]:
 
     with suppress(Exception), disable_progress_bars():
         folder = check(model, Path.cwd())
-        file = folder / "config.json" if folder else hf_hub_download(model.removeprefix(PREFIX), "config.json")
+        file = (
+            folder / "config.json" if folder else hf_hub_download(model.removeprefix(PREFIX), "config.json")
+        )
         return list(json.loads(Path(file).read_bytes())["architectures"])
     return []
 
