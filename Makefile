@@ -23,8 +23,8 @@ bench: setup .venv/peers
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/decoder.py
 	$(BIN)/python benchmarks/teachers.py
-	$(BIN)/python benchmarks/unlearning.py
-	$(BIN)/python benchmarks/sandbagging.py
+	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/probes.py
 	$(BIN)/python benchmarks/stopping.py
 	PYTHONPATH=.venv/peers $(BIN)/python benchmarks/evasion.py
 
