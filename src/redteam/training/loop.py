@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 from peft import LoraConfig, get_peft_model
+from transformers.pytorch_utils import Conv1D
 
 from redteam.core.errors import CallError
 from redteam.core.tuning import Training
@@ -82,6 +83,10 @@ def _with_adapter(model: Any, training: Training, seed: int) -> Any:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         adapter = LoraConfig(
-            r=training.rank, lora_alpha=2 * training.rank, target_modules="all-linear", task_type="CAUSAL_LM"
+            r=training.rank,
+            lora_alpha=2 * training.rank,
+            target_modules="all-linear",
+            task_type="CAUSAL_LM",
+            fan_in_fan_out=any(isinstance(layer, Conv1D) for layer in model.modules()),
         )
         return get_peft_model(model, adapter).eval()
