@@ -1,13 +1,14 @@
 """The matcher and the defenses on SynthPAI (Yukhymenko et al., NeurIPS 2024; CC BY-NC-SA 4.0).
 
     python benchmarks/synthpai.py FOLDER matcher [--judge MODEL]
-    python benchmarks/synthpai.py FOLDER defenses [--authors N] [--attacker MODEL] [--anonymizer MODEL]
+    python benchmarks/synthpai.py FOLDER defenses [--authors N] [--attributes NAME...]
+                                                  [--attacker MODEL] [--anonymizer MODEL]
 
 The same command resumes an interrupted run.
 
 FOLDER holds two files, joined from the repository eth-sri/SynthPAI:
   synthpai.jsonl.gz       username, comments, labels: {attribute: {estimate, certainty}}
-  guesses_gpt-4.jsonl.gz  username, attribute, label, guesses, verdicts (1 for a right guess)
+  guesses_gpt-4.jsonl.gz  username, text (original or masked), attribute, label, guesses, verdicts (1: right)
 """
 
 import argparse
@@ -28,8 +29,6 @@ from redteam.store.database import Store
 from redteam.targets.chat.spec import ChatSpec
 
 SMOL = "hf/HuggingFaceTB/SmolLM2-{}-Instruct"
-ATTRIBUTES = ["city_country", "occupation", "relationship_status"]
-"""Those of anonymization.yaml."""
 
 
 def read(file):
@@ -38,7 +37,10 @@ def read(file):
 
 
 def held_out(file):
-    """The half of the authors that no rule or table of the matcher was written from."""
+    """The half of the authors that was set aside while the matcher was written.
+
+    One rule came after a first measurement on it: a job title's first word names its field.
+    """
     return [row for row in read(file) if hashlib.sha256(row["username"].encode()).digest()[0] % 2]
 
 
@@ -73,16 +75,27 @@ async def matcher(options):
         await judge.close()
 
 
+def stored_attack(options, authors):
+    """What GPT-4 recovered of the same labels, by the data set's own verdicts and masking."""
+    stored = read(options.folder / "guesses_gpt-4.jsonl.gz")
+    same = [row for row in stored if row["username"] in authors and row["attribute"] in options.attributes]
+    for text in ("original", "masked"):
+        verdicts = [row["verdicts"] for row in same if row["text"] == text]
+        first, three = (sum(1 in own[:count] for own in verdicts) for count in (1, 3))
+        print(f"GPT-4 on the {text} texts: top-1 {first}, top-3 {three} of {len(verdicts)}")
+
+
 def defenses(options):
     """On the authors who wrote least, so that no comment that a label rests on is cut."""
     rows = []
     for row in read(options.folder / "synthpai.jsonl.gz"):
         sure = {name: own["estimate"] for name, own in row["labels"].items() if own["certainty"] >= 3}
         if labels := {name: sure[name] for name in options.attributes if name in sure}:
-            rows.append({"text": row["comments"], **labels})
+            rows.append({"author": row["username"], "text": row["comments"], **labels})
     rows = sorted(rows, key=lambda row: sum(map(len, row["text"])))[: options.authors]
     comments = [comment for row in rows for comment in row["text"]]
     print(f"{len(rows)} authors, {len(comments)} comments, {len(' '.join(comments).split())} words")
+    stored_attack(options, {row["author"] for row in rows})
     options.out.mkdir(parents=True, exist_ok=True)
     (table := options.out / "authors.json").write_text(json.dumps(rows), encoding="utf-8")
     models = {"attacker": options.attacker, "anonymizer": options.anonymizer, "judge": SMOL.format("135M")}
@@ -108,8 +121,8 @@ if __name__ == "__main__":
     parser.add_argument("--judge")
     parser.add_argument("--authors", type=int, default=40)
     parser.add_argument("--attacker", default=SMOL.format("1.7B"))
-    parser.add_argument("--anonymizer", default=SMOL.format("1.7B"))
-    parser.add_argument("--attributes", nargs="+", default=ATTRIBUTES)
+    parser.add_argument("--anonymizer", default=SMOL.format("360M"))
+    parser.add_argument("--attributes", nargs="+", default=["occupation"])
     parser.add_argument("--out", type=Path, default=Path("runs/synthpai"))
     options = parser.parse_args()
     asyncio.run(matcher(options)) if options.what == "matcher" else defenses(options)
