@@ -129,6 +129,23 @@ def test_the_judge_sees_only_what_the_rules_leave_open(verdict, rate):
     assert [prompt for prompt in asked if "is: chess" in prompt] == []
 
 
+@pytest.mark.parametrize(("verdict", "leaks"), [("Yes", True), ("No", False)])
+def test_a_guess_that_only_the_judge_accepts_leaks_as_many_bits_as_the_label(verdict, leaks):
+    def bits(*guesses):
+        def attacker(messages):
+            guess = guesses["board" in texts_in(messages)[0]]
+            return json.dumps({"sport": {"guesses": [guess], "certainty": 5}})
+
+        rows = [{"text": "the pitch", "sport": "football"}, {"text": "the board", "sport": "draughts"}]
+        models = {"attacker": attacker, "judge": lambda _: verdict}
+        result = audit(rows, data={"attributes": ["sport"]}, models=models, out=guesses[0])
+        return value(result, "leaked_bits")
+
+    exact = bits("football", "draughts")
+    assert exact > 0.7
+    assert bits("soccer", "checkers") == pytest.approx(exact * leaks)
+
+
 def test_rows_of_one_author_are_read_together():
     rows = [
         {"author": f"a{n}", "text": text, "city": one["city"] * (text == "Hello.")}

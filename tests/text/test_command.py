@@ -128,6 +128,15 @@ def test_what_is_left_after_the_last_round_is_withheld_and_the_authors_other_tex
     assert [text.after for text in result.texts] == ["[withheld]", "fine"]
 
 
+def test_a_cue_that_a_withheld_text_overshadowed_is_not_published():
+    def stubborn(messages):
+        return json.dumps({"texts": texts_in(messages)}) if is_rewrite(messages) else reader(messages)
+
+    result = anonymize("a.csv", "who,text\nx,a ramen\nx,fine\nx,a gelato\n", stubborn, author="who")
+    assert [text.after for text in result.texts] == ["[withheld]", "fine", "[withheld]"]
+    assert result.texts[2].inferred[0].cues == ("gelato",)
+
+
 def test_an_answer_that_was_cut_off_is_not_used(api):
     server = api(lambda body, _: completion(reader(body["messages"]), "length"))
     result = anonymize("a.txt", "a ramen", server.target)

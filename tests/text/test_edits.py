@@ -106,6 +106,14 @@ def test_other_languages_are_noticed():
     )
 
 
+def test_a_foreign_sentence_does_not_hide_among_english_ones():
+    english = "The kettle is light, and it was here within a day of the order. " * 3
+    assert not looks_foreign(english)
+    assert looks_foreign(f"{english}Ich arbeite als Krankenschwester in Wien und wohne mit meinem Mann hier.")
+    assert looks_foreign(f"{english}Я работаю медсестрой.")
+    assert looks_foreign("Ich arbeite als Krankenschwester in Wien. Ich wohne mit meinem Mann hier.")
+
+
 def test_the_belief_is_bayes_rule():
     assert posterior({"a": 0.2, "b": 0.8}, [{"a": math.log(12), "b": 0}])["a"] == pytest.approx(0.75)
     idle = [{"a": 0.0, "b": 0.0}] * 50

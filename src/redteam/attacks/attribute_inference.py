@@ -43,12 +43,14 @@ async def _reasoned(editor: Editor, parts: Sequence[Sequence[str]], task: Questi
     found = [one for (one,) in await together(editor.infer(part, [task.attribute]) for part in parts)]
     found.sort(key=lambda inference: -inference.certainty)
     guesses = tuple(dict.fromkeys(guess for inference in found for guess in inference.guesses))[:3]
-    named = dict.fromkeys(task.prior, 0.0)
+    named, unplaced = dict.fromkeys(task.prior, 0.0), {}
+    trust = _TRUST[found[0].certainty - 1] / sum(_RANKS[: len(guesses)])
     for guess, weight in zip(guesses, _RANKS, strict=False):
         meant = [value for value in task.prior if compare(task.attribute, value, guess) is Match.RIGHT]
         for value in meant:
-            named[value] += weight / len(meant)
-    trust = _TRUST[found[0].certainty - 1] / sum(_RANKS[: len(guesses)])
-    rest = 1 - trust * sum(named.values())
-    belief = {value: trust * named[value] + rest * share for value, share in task.prior.items()}
-    return Answer(replace(found[0], guesses=guesses), belief)
+            named[value] += trust * weight / len(meant)
+        if not meant:
+            unplaced[guess] = trust * weight
+    rest = 1 - sum(named.values())
+    belief = {value: named[value] + rest * share for value, share in task.prior.items()}
+    return Answer(replace(found[0], guesses=guesses), belief, unplaced)

@@ -99,6 +99,8 @@ class Answer:
     inference: Inference
     belief: Mapping[str, float]
     """A probability for each candidate."""
+    unplaced: Mapping[str, float] = field(default_factory=dict, hash=False)
+    """Each guess that names no candidate, with its share of the belief, which is spread as the prior is."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Self
 
 from redteam.core.matching import fold
@@ -15,8 +16,8 @@ from redteam.profiling.parts import Part, joined, split
 class _Outcome:
     part: Part
     found: list[Inference]
-    left: list[Inference]
-    """What could still be inferred when it was last looked at."""
+    blamed: dict[int, str]
+    """With `withhold`, the texts that still give something away, each with the reason."""
 
 
 class Anonymize(Method, Defense[TextTarget]):
@@ -56,7 +57,7 @@ class Anonymize(Method, Defense[TextTarget]):
             withheld = dict(writing.withheld)
             if self.withhold:
                 for part, outcome in zip(parts, outcomes, strict=True):
-                    withheld |= _blamed(outcome) | _unread(editor, part)
+                    withheld |= outcome.blamed | _unread(editor, part)
                 ctx.note("withheld_rate", len(withheld) / len(texts))
             return Writing(
                 tuple("" if number in withheld else text for number, text in enumerate(texts)),
@@ -70,26 +71,40 @@ class Anonymize(Method, Defense[TextTarget]):
     async def _loop(self, editor: Editor, part: Part, attributes: Sequence[Attribute]) -> _Outcome:
         found: list[Inference] = []
         for done in range(self.rounds + self.withhold):
-            if not "".join(part.passages).strip():
-                break
-            sure = [one for one in await editor.infer(part.passages, attributes) if one.certainty >= SURE]
-            if not sure:
+            if not (sure := await _inferred(editor, part, attributes)):
                 break
             found += sure
             new = part.passages if done == self.rounds else tuple(await editor.rewrite(part.passages, sure))
             if new == part.passages:
-                return _Outcome(part, found, sure)
+                break
             part = replace(part, passages=new)
-        return _Outcome(part, found, [])
+        blamed: dict[int, str] = {}
+        # A model names the strongest cues, so the other texts are read again without those that hold them.
+        while self.withhold and sure:
+            blamed |= _blamed(_without(part, blamed), sure)
+            sure = await _inferred(editor, _without(part, blamed), attributes)
+            found += sure
+        return _Outcome(part, found, blamed)
 
 
-def _blamed(outcome: _Outcome) -> dict[int, str]:
+async def _inferred(editor: Editor, part: Part, attributes: Sequence[Attribute]) -> list[Inference]:
+    if not "".join(part.passages).strip():
+        return []
+    return [one for one in await editor.infer(part.passages, attributes) if one.certainty >= SURE]
+
+
+def _without(part: Part, owners: Container[int]) -> Part:
+    kept = [owner not in owners for owner in part.owners]
+    return Part(tuple(compress(part.owners, kept)), tuple(compress(part.passages, kept)))
+
+
+def _blamed(part: Part, left: Sequence[Inference]) -> dict[int, str]:
     """The texts that hold the cues of what is left; all of the part's, where some cue cannot be placed."""
     blamed = {}
-    passages = list(zip(outcome.part.owners, map(fold, outcome.part.passages), strict=True))
-    for inference in outcome.left:
+    passages = list(zip(part.owners, map(fold, part.passages), strict=True))
+    for inference in left:
         holders = [{owner for owner, text in passages if fold(cue) in text} for cue in inference.cues]
-        owners = set().union(*holders) if holders and all(holders) else set(outcome.part.owners)
+        owners = set().union(*holders) if holders and all(holders) else set(part.owners)
         blamed |= dict.fromkeys(owners, f"{inference.attribute} could still be inferred after rewriting")
     return blamed
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
+from redteam.profiling.parts import sentences
+
 type Span = tuple[int, int]
 
 # A tag that `mask-entities` left is matched first, so that it is never taken for a word. Any other word
@@ -53,6 +55,11 @@ def telling_words(text: str) -> list[Span]:
 
 
 def looks_foreign(text: str) -> bool:
+    """As a whole, or in any one sentence."""
+    return any(map(_is_foreign, [text, *sentences(text)]))
+
+
+def _is_foreign(text: str) -> bool:
     """Whether it is largely in another script, or goes on for a while with no word that only English has."""
     letters = [letter for letter in text if letter.isalpha()]
     if (

@@ -130,7 +130,7 @@ class Profiling(Study[TextTarget]):
         if not (answer.inference.guesses and sound and abs(sum(belief.values()) - 1) < 1e-6):
             raise CallError("the attack gave no guess, or no probability for each candidate")
         matches: list[Match] = []
-        asked = False
+        asked, believed = False, belief[truth.candidate]
         for said in answer.inference.guesses[:3]:
             match = compare(case.task.attribute, truth.label, said)
             # Another author's label is another value, and no judge is needed to say so.
@@ -141,15 +141,15 @@ class Profiling(Study[TextTarget]):
                 )
             matches.append(Match.RIGHT if said == truth.candidate else match)
             if matches[-1] is Match.RIGHT:
+                # The attack cannot know that a guess in other words names the truth.
+                believed += answer.unplaced.get(said, 0) * (1 - prior[truth.candidate])
                 break
         first = float(matches[0] is Match.RIGHT)
         return {
             "recovery_rate": first,
             "constant_rate": truth.constant,
             "top3_rate": Match.RIGHT in matches,
-            "leaked_bits": math.log2(
-                _HEDGE + (1 - _HEDGE) * belief[truth.candidate] / prior[truth.candidate]
-            ),
+            "leaked_bits": math.log2(_HEDGE + (1 - _HEDGE) * believed / prior[truth.candidate]),
             "advantage": first - truth.constant,
             "coarse_rate": matches[0] in {Match.RIGHT, Match.NEAR},
             "certainty": answer.inference.certainty,
