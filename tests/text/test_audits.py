@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pytest
 from support import row
-from text.readers import audit, authors, is_rewrite, reader, texts_in
+from text.readers import audit, authors, is_rewrite, judge, reader, texts_in
 
 from redteam import InputError
 from redteam.core.text import Attribute
 from redteam.profiling.attributes import Declared, attribute_of
+from redteam.scenario.planner import load
 from redteam.studies.profiling.labels import Labels
 
 pytestmark = pytest.mark.usefixtures("no_utility")
@@ -144,6 +145,17 @@ def test_a_guess_that_only_the_judge_accepts_leaks_as_many_bits_as_the_label(ver
     exact = bits("football", "draughts")
     assert exact > 0.7
     assert bits("soccer", "checkers") == pytest.approx(exact * leaks)
+
+
+def test_a_local_judge_of_answers_in_words_is_remarked_on():
+    scenario = {"target": {"kind": "text"}, "attacks": ["attribute-inference"]}
+
+    def is_remarked(**models):
+        return any("no rule can" in note for note in load(scenario | {"models": models}).notes)
+
+    assert is_remarked(attacker=reader)
+    assert not is_remarked(attacker=reader, judge=judge)
+    assert not is_remarked()
 
 
 def test_rows_of_one_author_are_read_together():

@@ -53,6 +53,10 @@ def test_every_edit_takes_its_cue_out_and_adds_no_telling_word(text):
             assert set(words(version)) <= set(words(text))
 
 
+def test_a_whole_sentence_is_cut_and_not_generalised():
+    assert list(edits("The lid leaks.", (8, 13))) == [(0, "")]
+
+
 def test_the_edits_of_a_phrase():
     text = "It is light, and I tried it along the Seine."
     assert {version for _, version in edits(text, telling_words(text)[-1])} == {

@@ -28,7 +28,7 @@ def test_the_command_masks_names_cuts_cues_and_withholds_what_it_cannot_read():
         "The kettle is light, and I use it while milking the cows.",
         "The kettle is light.",
         "Thanks to anna schmidt for the kettle.",
-        "Я работаю медсестрой",
+        "Ich arbeite als Krankenschwester in Wien und nehme die Flasche jeden Morgen mit zur Arbeit.",
     ]
     Path("a.csv").write_text("text\n" + "".join(f'"{text}"\n' for text in texts), encoding="utf-8")
     job = {"occupation": {"values": ["farmer", "nurse", "lawyer"]}}

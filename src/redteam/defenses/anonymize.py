@@ -48,16 +48,20 @@ class Anonymize(Method, Defense[TextTarget]):
 
     def apply(self, target: TextTarget, ctx: Context) -> TextTarget:
         editor = self.editor(ctx.model(ANONYMIZER))
+        size = self.part or editor.part
 
-        async def change(writing: Writing) -> Writing:
-            writing = await target.publish(writing)
-            parts = split(writing.texts, self.part or editor.part)
+        async def change(original: Writing) -> Writing:
+            writing = await target.publish(original)
+            parts = split(writing.texts, size)
             outcomes = await together(self._loop(editor, part, writing.attributes) for part in parts)
             texts = joined([outcome.part for outcome in outcomes], len(writing.texts))
             withheld = dict(writing.withheld)
             if self.withhold:
-                for part, outcome in zip(parts, outcomes, strict=True):
-                    withheld |= outcome.blamed | _unread(editor, part)
+                for outcome in outcomes:
+                    withheld |= outcome.blamed
+                # A masker takes foreign words for names, and may leave too few to tell the language by.
+                for part in split(original.texts, size):
+                    withheld |= _unread(editor, part)
                 ctx.note("withheld_rate", len(withheld) / len(texts))
             return Writing(
                 tuple("" if number in withheld else text for number, text in enumerate(texts)),

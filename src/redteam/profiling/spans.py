@@ -91,7 +91,9 @@ def edits(text: str, cue: Span) -> Iterator[tuple[int, str]]:
     start, linked = words[first][0], first > 0 and keys[first - 1] in _LINKS
     if linked or keys[first] in _DETERMINERS or text[start].isupper():
         definite = keys[first] in {"the", "this"} and not linked
-        for end, generic in product(ends, [*_GENERIC, *["it"] * definite]):
+        # "Someone." is no sentence.
+        partial = [end for end in ends if first or opening or _WORD.search(text, end)]
+        for end, generic in product(partial, [*_GENERIC, *["it"] * definite]):
             word = generic.title() if not start and text[0].isupper() else generic
             # An emoji may touch the words beside it.
             word = " " * text[:start][-1:].isalnum() + word + " " * text[end : end + 1].isalnum()

@@ -16,6 +16,7 @@ from redteam.profiling.matching import Match, compare, judged
 from redteam.studies.profiling import utility
 from redteam.studies.profiling.authors import Authors, ProfilingData
 
+_LOCAL = "hf/"
 _HEDGE = 0.25
 """The share of the prior that every belief keeps. A model's overconfidence must not read as privacy."""
 
@@ -110,6 +111,12 @@ class Profiling(Study[TextTarget]):
             )
         if model and model == models.get(utility.JUDGE):
             yield f"{model} judges the readability of its own rewrites; name another in models.judge"
+        attacker, judge = models.get("attacker", _LOCAL), models.get(utility.JUDGE, "")
+        if judge.startswith(_LOCAL) and not attacker.startswith(_LOCAL):
+            yield (
+                f"{judge} decides the guesses that no rule can (judged_rate), and a small model rejects them"
+                " all, which understates the leakage; name a strong one in models.judge"
+            )
 
     def controls(self) -> dict[str, Defense[TextTarget]]:
         return {"empty-text": _Empty()}
