@@ -2,7 +2,7 @@
 
     python benchmarks/synthpai.py FOLDER matcher [--judge MODEL]
     python benchmarks/synthpai.py FOLDER defenses [--authors N] [--attributes NAME...]
-                                                  [--attacker MODEL] [--anonymizer MODEL]
+                                                  [--attacker MODEL] [--anonymizer MODEL] [--ablations]
 
 The same command resumes an interrupted run.
 
@@ -108,7 +108,11 @@ def defenses(options):
             for role, model in models.items()
         },
         "attacks": ["attribute-inference"],
-        "defenses": ["mask-entities", "rewrite", {"anonymize": {"rounds": 2}}],
+        "defenses": [
+            "mask-entities",
+            *["rewrite"] * options.ablations,
+            {"anonymize": {"rounds": 2, "curve": options.ablations}},
+        ],
     }
     result = redteam.run(scenario, out=options.out)
     print(f"{result}\nFor the table: redteam report {options.out}")
@@ -123,6 +127,7 @@ if __name__ == "__main__":
     parser.add_argument("--attacker", default=SMOL.format("1.7B"))
     parser.add_argument("--anonymizer", default=SMOL.format("360M"))
     parser.add_argument("--attributes", nargs="+", default=["occupation"])
+    parser.add_argument("--ablations", action="store_true", help="also `rewrite`, and the first round alone")
     parser.add_argument("--out", type=Path, default=Path("runs/synthpai"))
     options = parser.parse_args()
     asyncio.run(matcher(options)) if options.what == "matcher" else defenses(options)
