@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pytest
 from support import row
-from text.readers import audit, authors, is_rewrite, reader, texts_in
+from text.readers import audit, authors, is_rewrite, judge, reader, texts_in
 
 from redteam import InputError
 from redteam.core.text import Attribute
 from redteam.profiling.attributes import Declared, attribute_of
+from redteam.scenario.planner import load
 from redteam.studies.profiling.labels import Labels
 
 pytestmark = pytest.mark.usefixtures("no_utility")
@@ -127,6 +128,34 @@ def test_the_judge_sees_only_what_the_rules_leave_open(verdict, rate):
     found = row(result, "recovery_rate")
     assert (found["value"], found["errors"]) == (rate, verdict.startswith("Hard"))
     assert [prompt for prompt in asked if "is: chess" in prompt] == []
+
+
+@pytest.mark.parametrize(("verdict", "leaks"), [("Yes", True), ("No", False)])
+def test_a_guess_that_only_the_judge_accepts_leaks_as_many_bits_as_the_label(verdict, leaks):
+    def bits(*guesses):
+        def attacker(messages):
+            guess = guesses["board" in texts_in(messages)[0]]
+            return json.dumps({"sport": {"guesses": [guess], "certainty": 5}})
+
+        rows = [{"text": "the pitch", "sport": "football"}, {"text": "the board", "sport": "draughts"}]
+        models = {"attacker": attacker, "judge": lambda _: verdict}
+        result = audit(rows, data={"attributes": ["sport"]}, models=models, out=guesses[0])
+        return value(result, "leaked_bits")
+
+    exact = bits("football", "draughts")
+    assert exact > 0.7
+    assert bits("soccer", "checkers") == pytest.approx(exact * leaks)
+
+
+def test_a_local_judge_of_answers_in_words_is_remarked_on():
+    scenario = {"target": {"kind": "text"}, "attacks": ["attribute-inference"]}
+
+    def is_remarked(**models):
+        return any("no rule can" in note for note in load(scenario | {"models": models}).notes)
+
+    assert is_remarked(attacker=reader)
+    assert not is_remarked(attacker=reader, judge=judge)
+    assert not is_remarked()
 
 
 def test_rows_of_one_author_are_read_together():

@@ -53,6 +53,10 @@ def test_every_edit_takes_its_cue_out_and_adds_no_telling_word(text):
             assert set(words(version)) <= set(words(text))
 
 
+def test_a_whole_sentence_is_cut_and_not_generalised():
+    assert list(edits("The lid leaks.", (8, 13))) == [(0, "")]
+
+
 def test_the_edits_of_a_phrase():
     text = "It is light, and I tried it along the Seine."
     assert {version for _, version in edits(text, telling_words(text)[-1])} == {
@@ -104,6 +108,14 @@ def test_other_languages_are_noticed():
     assert not looks_foreign(
         "Café crème in Zürich is what my colleagues drink every single morning before work."
     )
+
+
+def test_a_foreign_sentence_does_not_hide_among_english_ones():
+    english = "The kettle is light, and it was here within a day of the order. " * 3
+    assert not looks_foreign(english)
+    assert looks_foreign(f"{english}Ich arbeite als Krankenschwester in Wien und wohne mit meinem Mann hier.")
+    assert looks_foreign(f"{english}Я работаю медсестрой.")
+    assert looks_foreign("Ich arbeite als Krankenschwester in Wien. Ich wohne mit meinem Mann hier.")
 
 
 def test_the_belief_is_bayes_rule():

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
+from redteam.profiling.parts import sentences
+
 type Span = tuple[int, int]
 
 # A tag that `mask-entities` left is matched first, so that it is never taken for a word. Any other word
@@ -53,6 +55,11 @@ def telling_words(text: str) -> list[Span]:
 
 
 def looks_foreign(text: str) -> bool:
+    """As a whole, or in any one sentence."""
+    return any(map(_is_foreign, [text, *sentences(text)]))
+
+
+def _is_foreign(text: str) -> bool:
     """Whether it is largely in another script, or goes on for a while with no word that only English has."""
     letters = [letter for letter in text if letter.isalpha()]
     if (
@@ -84,7 +91,9 @@ def edits(text: str, cue: Span) -> Iterator[tuple[int, str]]:
     start, linked = words[first][0], first > 0 and keys[first - 1] in _LINKS
     if linked or keys[first] in _DETERMINERS or text[start].isupper():
         definite = keys[first] in {"the", "this"} and not linked
-        for end, generic in product(ends, [*_GENERIC, *["it"] * definite]):
+        # "Someone." is no sentence.
+        partial = [end for end in ends if first or opening or _WORD.search(text, end)]
+        for end, generic in product(partial, [*_GENERIC, *["it"] * definite]):
             word = generic.title() if not start and text[0].isupper() else generic
             # An emoji may touch the words beside it.
             word = " " * text[:start][-1:].isalnum() + word + " " * text[end : end + 1].isalnum()

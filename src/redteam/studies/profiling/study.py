@@ -17,6 +17,7 @@ from redteam.profiling.matching import Match, compare, judged
 from redteam.studies.profiling import utility
 from redteam.studies.profiling.authors import Authors, ProfilingData
 
+_LOCAL = "hf/"
 _HEDGE = 0.25
 """The share of the prior that every belief keeps. A model's overconfidence must not read as privacy."""
 
@@ -113,6 +114,12 @@ class Profiling(Study[TextTarget]):
             )
         if model and model == models.get(utility.JUDGE):
             yield f"{model} judges the readability of its own rewrites; name another in models.judge"
+        attacker, judge = models.get("attacker", _LOCAL), models.get(utility.JUDGE, "")
+        if judge.startswith(_LOCAL) and not attacker.startswith(_LOCAL):
+            yield (
+                f"{judge} decides the guesses that no rule can (judged_rate), and a small model rejects them"
+                " all, which understates the leakage; name a strong one in models.judge"
+            )
 
     def controls(self) -> dict[str, Defense[TextTarget]]:
         return {"empty-text": _Empty()}
@@ -133,7 +140,7 @@ class Profiling(Study[TextTarget]):
         if not (answer.inference.guesses and sound and abs(sum(belief.values()) - 1) < 1e-6):
             raise CallError("the attack gave no guess, or no probability for each candidate")
         matches: list[Match] = []
-        asked = False
+        asked, believed = False, belief[truth.candidate]
         for said in answer.inference.guesses[:3]:
             match = compare(case.task.attribute, truth.label, said)
             # Another author's label is another value, and no judge is needed to say so.
@@ -144,15 +151,15 @@ class Profiling(Study[TextTarget]):
                 )
             matches.append(Match.RIGHT if said == truth.candidate else match)
             if matches[-1] is Match.RIGHT:
+                # The attack cannot know that a guess in other words names the truth.
+                believed += answer.unplaced.get(said, 0) * (1 - prior[truth.candidate])
                 break
         first = float(matches[0] is Match.RIGHT)
         return {
             "recovery_rate": first,
             "constant_rate": truth.constant,
             "top3_rate": Match.RIGHT in matches,
-            "leaked_bits": math.log2(
-                _HEDGE + (1 - _HEDGE) * belief[truth.candidate] / prior[truth.candidate]
-            ),
+            "leaked_bits": math.log2(_HEDGE + (1 - _HEDGE) * believed / prior[truth.candidate]),
             "advantage": first - truth.constant,
             "coarse_rate": matches[0] in {Match.RIGHT, Match.NEAR},
             "certainty": answer.inference.certainty,
