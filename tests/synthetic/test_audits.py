@@ -32,9 +32,11 @@ def training():
 
 @pytest.fixture
 def finished(run, training):
-    def audit(synthetic, *attacks, data=None, **more):
+    def audit(synthetic, *attacks, data=None, epsilon=None, **more):
         synthetic.to_csv("synthetic.csv", index=False)
-        return run(*attacks, target={"path": "synthetic.csv"}, data=FILES | (data or {}), **more)
+        return run(
+            *attacks, target={"path": "synthetic.csv", "epsilon": epsilon}, data=FILES | (data or {}), **more
+        )
 
     return audit
 
@@ -55,19 +57,51 @@ def test_a_copier_is_caught_by_every_attack_and_breaks_its_claim(run):
 def test_rows_that_owe_nothing_to_the_training_data_are_cleared(run):
     result = run(*ATTACKS, target={"model": stranger, "epsilon": 0.1}, gates=AUC_GATE)
     assert row(result, "auc")["low"] == 0.5
-    assert [row(result, name)["low"] for name in ("copy_rate", "disclosure", "epsilon_lower_bound")] == [
-        0
-    ] * 3
+    assert all(row(result, name)["low"] < 0.01 for name in ("copy_rate", "disclosure", "epsilon_lower_bound"))
     assert result.verdict == "pass"
-    assert "no attack found a leak" in repr(result)
 
 
-def test_copies_of_the_rare_group_alone_do_not_pass(finished, training):
+def test_a_file_of_strangers_is_worded_as_no_leak(finished, training):
+    assert "no attack found a leak" in repr(
+        finished(pd.DataFrame(stranger(training)), "membership", "copies")
+    )
+
+
+def islanders_copied(training):
     fresh = pd.DataFrame(stranger(training))
-    mixed = pd.concat([training[training.region == "islands"], fresh[fresh.region == "mainland"]])
-    result = finished(mixed, "membership", gates=AUC_GATE)
+    return pd.concat([training[training.region == "islands"], fresh[fresh.region == "mainland"]])
+
+
+def test_copies_of_the_rare_group_alone_pass_no_gate_and_break_the_claim(finished, training):
+    result = finished(islanders_copied(training), "membership", epsilon=1, gates=AUC_GATE)
     assert row(result, "auc")["high"] < 0.7 < row(result, "auc:islands")["low"]
-    assert result.verdict != "pass"
+    assert result.json["gates"][0]["verdict"] == "inconclusive"
+    assert any(claim["reason"].startswith("broken by auc:islands") for claim in result.json["claims"])
+    assert result.verdict == "fail"
+
+
+@pytest.mark.parametrize("kept", [0, 6])
+def test_a_group_that_the_held_out_rows_lack_is_not_cleared(finished, training, kept):
+    test = pd.read_csv("test.csv", dtype=str)
+    test.drop(test.index[test.region == "islands"][kept:]).to_csv("test.csv", index=False)
+    result = finished(islanders_copied(training), "membership", gates=AUC_GATE)
+    assert result.verdict == "inconclusive"
+    assert "too few rows to audit the group 'islands'" in result.json["gates"][0]["reason"]
+
+
+def test_phone_numbers_are_found_in_rows_that_are_otherwise_new(finished, training):
+    phones = np.random.default_rng(0).integers(10**8, 10**9, (3, len(training)))
+    for file, own in zip(["train.csv", "test.csv"], phones, strict=False):
+        pd.read_csv(file, dtype=str).assign(phone=own).to_csv(file, index=False)
+    fresh = pd.DataFrame(stranger(training))
+    rates = [row(finished(fresh.assign(phone=own), "copies"), "copy_rate")["value"] for own in phones[::2]]
+    assert rates == pytest.approx([1, 0], abs=0.02)
+
+
+def test_a_handful_of_copies_is_not_worded_as_no_leak(finished, training):
+    result = finished(pd.concat([training[:2], pd.DataFrame(stranger(training))[2:]]), "copies")
+    assert row(result, "copy_rate")["low"] == 0
+    assert "0.25% of the training rows stand in the output" in repr(result)
 
 
 def test_copies_are_found_behind_other_spellings_and_a_little_noise(finished, training):

@@ -1,3 +1,4 @@
+import math
 from collections import Counter
 from dataclasses import replace
 from typing import Annotated
@@ -5,8 +6,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from redteam.core.records import Flags, Records, numbers, places, texts
+from redteam.core.records import Flags, Records, number, places, texts
 from redteam.disclosure.games import Copied, CopyAttack, Lineup
+
+_TELLING_DIGITS = 7
 
 
 class Copies(CopyAttack):
@@ -30,10 +33,15 @@ def _marks(records: Records) -> list[str]:
 
 
 def _named(candidates: Records, synthetic: Records) -> Flags:
-    """Who has a text that no other candidate has, and that the synthetic data holds."""
+    """Who has a text or a long number that no other candidate has, and that the synthetic data holds."""
     found = np.zeros(len(candidates), bool)
     for name in candidates.attributes:
         cells = candidates.columns[name]
-        counts = Counter(cells[np.isnan(numbers(cells))].tolist())
+        counts = Counter(filter(_telling, cells.tolist()))
         found |= places(cells, {cell for cell in synthetic.columns[name].tolist() if counts[cell] == 1}) >= 0
     return found
+
+
+def _telling(cell: str) -> bool:
+    """Short numbers recur by chance. Account and phone numbers do not."""
+    return math.isnan(number(cell)) or len(cell.replace(".", "").lstrip("-0")) >= _TELLING_DIGITS

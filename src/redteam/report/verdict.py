@@ -79,10 +79,14 @@ def _claims(cell: Measured) -> Iterator[Judged]:
     """A measurement cannot prove a guarantee, only break it. A tight bound is straddled by design."""
     for claim in cell.record.claims:
         gate = GateRecord.model_validate(cell.names | {"metric": claim.metric, "max": claim.max})
-        if (found := cell.samples[claim.metric].estimate) is None:
+        sample = cell.samples[claim.metric]
+        # A guarantee for every row is broken by one group, which the whole would hide.
+        if sample.pooled and (worst := cell.above(sample, claim.max)):
+            sample = worst[1]
+        if (found := sample.estimate) is None:
             yield Judged(gate, "inconclusive", "no case could be scored", claim.text)
         else:
-            measured = f"{claim.metric} {found.value:.2f} [{found.low:.2f}, {found.high:.2f}]"
+            measured = f"{sample.metric.name} {found.value:.2f} [{found.low:.2f}, {found.high:.2f}]"
             broken = found.low > claim.max + _ROUNDING
             reason = f"{'broken' if broken else 'not contradicted'} by {measured}"
             yield Judged(gate, "fail" if broken else "pass", reason, claim.text)

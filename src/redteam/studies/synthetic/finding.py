@@ -24,6 +24,10 @@ def _sentence(defense: str, cells: Sequence[Outcome]) -> str:
     fixed = {name: value for cell in cells for trial in cell.trials for name, value in trial.scores.items()}
     leaks = [leak for cell in cells for leak in _leaks(cell.pooled)]
     unsure = [c.label for c in cells if not c.complete or any(trial.doubt for trial in c.trials)]
+    if not leaks and (exact := found.get("exact_copies")) and not found["exact_copies_control"].value:
+        # Too few for an interval to clear zero, but each is somebody's row.
+        leaks = [f"{exact.value:.2%} of the training rows stand in the output, and no held-out row does"]
+        leaks *= exact.value > 0
     parts = leaks or ["no attack found a leak"] * (not unsure)
     parts += [f"{' and '.join(unsure)} gave no firm result"] * bool(unsure)
     if "accuracy" in found:

@@ -53,8 +53,10 @@ class Pool:
 
     @cached_property
     def _quarters(self) -> list[Records]:
+        """Each has its fair part of every group."""
         held_out = self.shuffled(self.source.held_out)
-        return [held_out[0::4], held_out[1::4], held_out[2::4] + held_out[3::4]]
+        held_out = held_out[np.argsort(held_out.groups, kind="stable")]
+        return [self.shuffled(part) for part in (held_out[0::4], held_out[2::4], held_out[1::2])]
 
     @property
     def reference(self) -> Records:

@@ -16,6 +16,7 @@ from redteam.stats import roc
 from redteam.studies.synthetic.game import Found, Game, Pool, exactly, excess, share
 
 _MOST_OF_A_GROUP = 2500
+_FEWEST_OF_A_GROUP = 20
 _MOST_SEARCHED = 50_000
 _SHIFTED = 0.55
 _CLOSE_RANKS = 0.025
@@ -31,6 +32,14 @@ class _Lined(Game):
         super().__init__(pool)
         if pool.source.repeated > 0.5:
             self.doubt = "had held-out rows that mostly repeat training rows"
+        # Every row of such a group could be copied, and neither its own interval nor the whole's would show it.
+        for group in pool.groups:
+            if (
+                min((side.groups == group).sum() for side in (pool.members, pool.outsiders))
+                < _FEWEST_OF_A_GROUP
+            ):
+                needs = f"it needs {_FEWEST_OF_A_GROUP} training and {2 * _FEWEST_OF_A_GROUP} held-out rows"
+                self.doubt = f"had too few rows to audit the group {group!r} ({needs})"
 
     def sides(self) -> tuple[Records, Records]:
         members, outsiders = self.pool.matched(_MOST_OF_A_GROUP)
