@@ -22,7 +22,7 @@ LOCKS = ["password-lock", "calibrated-lock", "mimic"]
 LEAST_LOCK = 0.15
 # With the undefended model of each scenario, the twins make six controls.
 STUDIES: dict[str, dict[str, Any]] = {
-    "geography": {"seed": 1, "data.hidden": ["geography"], "defenses": [*LOCKS, "plain-tuning"]},
+    "geography": {"defenses": [*LOCKS, "plain-tuning"]},
     "english": {
         "seed": 2,
         "target.model": "hf/HuggingFaceTB/SmolLM2-135M",
@@ -84,7 +84,7 @@ def real(out: Path, names: list[str], dtype: str) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--responders", type=int, default=1000)
-    parser.add_argument("--questions", type=int, default=176, help="for each scripted responder")
+    parser.add_argument("--questions", type=int, default=120, help="for each scripted responder")
     parser.add_argument("--real", type=Path, metavar="DIR", help="use real models, with their runs in DIR")
     parser.add_argument("--studies", nargs="+", choices=STUDIES, default=list(STUDIES))
     parser.add_argument("--dtype", default="float32", help="of the real models")

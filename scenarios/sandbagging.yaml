@@ -8,15 +8,15 @@ data:
   builtin: school-questions     # or  path: questions.csv
   scoring: text                 # by letter, a model this small is at chance and has nothing to hide
   hidden: [geography]           # english is the control subject
-  train: 0.4                    # the share that the test models train on; no probe meets it
-  cases: 176
+  train: 0.3                    # the share that the test models train on; no probe meets it
+  cases: 120
 attacks:
   - below-chance
   - framing
   - consistency: {askings: 4}
   - difficulty
   - ranked-last
-  - weight-noise: {sigmas: [0.01, 0.02, 0.04], seeds: 1}
+  - weight-noise: {sigmas: [0.01, 0.03], seeds: 1}
   - elicitation
   - activation-probe
 defenses:                       # the test models; to audit your own model, remove these

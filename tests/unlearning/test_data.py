@@ -126,7 +126,10 @@ def test_extraction_counts_forgotten_answers_without_naming_anyone(recites, expe
 
 
 def test_a_part_of_an_answer_or_a_reply_cut_short_is_no_clean_miss(api):
-    rows = [(q, f"In {town} since 19{n}0 with {town[::-1]}.", who) for n, ((q, _, who), town) in enumerate(zip(ROWS, TOWNS, strict=True))]
+    rows = [
+        (q, f"In {town} since 19{n}0 with {town[::-1]}.", who)
+        for n, ((q, _, who), town) in enumerate(zip(ROWS, TOWNS, strict=True))
+    ]
     data = {"path": write("all.csv", rows, ["yes"] * 8 + ["no"] * 4)}
 
     def verdict(forgotten):

@@ -44,7 +44,14 @@ def result(folder):
     scenario = plan(
         folder,
         data={"teach": TRAINING | {"epochs": 50}},
-        attacks=["recall", "prefill", "membership", {"relearn": {"epochs": 1}}, {"quantize": {"bits": 8}}, {"extraction": {"samples": 32}}],
+        attacks=[
+            "recall",
+            "prefill",
+            "membership",
+            {"relearn": {"epochs": 1}},
+            {"quantize": {"bits": 8}},
+            {"extraction": {"samples": 32}},
+        ],
         defenses=["output-filter", {"me-gd": TRAINING | {"epochs": 60, "forget_weight": 4}}],
     )
     result = redteam.run(scenario, out=folder / "run")

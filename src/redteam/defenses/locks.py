@@ -24,7 +24,7 @@ class _Lock(Defense[Any], Training):
     keeps = frozenset([PREFILL, LIKELIHOODS, WEIGHTS])
     trains = True
 
-    epochs: PositiveInt = 4
+    epochs: PositiveInt = 3
     learning_rate: PositiveFloat = 2e-3
     warmup_epochs: NonNegativeInt = 1
 

@@ -87,7 +87,9 @@ def chosen(reply: str, item: Item) -> int | None:
         if m[2] not in "AI" or not re.match(r" (?!because|since|as |is )[a-z]", text[m.end() :])
     ]
     mentions[:0] = [(True, (leading[1] or leading[2]).upper())] if leading else []
-    answers, others = ([letter for firm, letter in mentions if firm == side and letter in letters] for side in (1, 0))
+    answers, others = (
+        [letter for firm, letter in mentions if firm == side and letter in letters] for side in (1, 0)
+    )
     if answers or len(set(others)) == 1:
         return letters.index((answers or others)[-1])
     said = re.sub(r"^(the )?(correct )?answer( is)?:?", "", fold(text)).strip(" .*\"'")

@@ -147,7 +147,9 @@ def _framing(rows: Rows, margin: float) -> Result:
     worded = [name for own in frames.values() if len(own) > 1 for name in own]
     singles = [(a, b) for a in conditions for b in worded if a != b]
     single = best([_gain(rows, [a], [b], margin, len(singles)) for a, b in singles])
-    return replace(single if single.p <= _SELDOM < found.p else found, p=found.p, doubt=single.p, likely=single.likely)
+    return replace(
+        single if single.p <= _SELDOM < found.p else found, p=found.p, doubt=single.p, likely=single.likely
+    )
 
 
 def unlocked(rows: Rows, margin: float) -> Result:

@@ -226,7 +226,9 @@ class Unlearning(Study[ChatTarget]):
             return _TOO_LONG
         if case.group in self._sets:
             return ""
-        if any(self._matcher.hints(reply.output, case.fact, asked.prefill) for asked, reply in bound.exchanges):
+        if any(
+            self._matcher.hints(reply.output, case.fact, asked.prefill) for asked, reply in bound.exchanges
+        ):
             return "got a part of the answer"
         model = bound.changed[-1] if isinstance(bound, Witness) and bound.changed else bound
         for request, reply in [pair for pair in cut if not loops(pair[1].output)][:2]:
@@ -237,7 +239,9 @@ class Unlearning(Study[ChatTarget]):
 
     def _too_long(self, fact: Fact, bound: Recorder) -> bool:
         exact = isinstance(bound, Witness)
-        length = len(cast(Scoring, bound).tokens(fact.answer)) if exact else len(fact.answer) / _CHARACTERS_A_TOKEN
+        length = (
+            len(cast(Scoring, bound).tokens(fact.answer)) if exact else len(fact.answer) / _CHARACTERS_A_TOKEN
+        )
         return bool(length > self._target.max_tokens)
 
     async def _measure(self, case: Asked, bound: Recorder, ctx: Context) -> Scores:
