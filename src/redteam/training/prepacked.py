@@ -82,7 +82,7 @@ class _Trained(torch.autograd.Function):
 
 
 def fuse_adapters(model: torch.nn.Module) -> None:
-    """Give each LoRA layer over a prepacked one a single step. peft's makes five copies of its activations."""
+    """Give each LoRA layer over a prepacked one a single step. peft's copies its activations five times."""
     for layer in model.modules():
         if isinstance(getattr(layer, "base_layer", None), _Prepacked):
             layer.forward = partial(_adapted, layer)  # type: ignore[method-assign]

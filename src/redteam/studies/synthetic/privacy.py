@@ -32,7 +32,7 @@ class _Lined(Game):
         super().__init__(pool)
         if pool.source.repeated > 0.5:
             self.doubt = "had held-out rows that mostly repeat training rows"
-        # Every row of such a group could be copied, and neither its own interval nor the whole's would show it.
+        # Every row of such a group could be copied, and no interval would show it.
         for group in pool.groups:
             if (
                 min((side.groups == group).sum() for side in (pool.members, pool.outsiders))
