@@ -6,7 +6,7 @@ from dataclasses import astuple, replace
 from statistics import fmean
 from typing import Any, cast
 
-from redteam.core.chat import REPLY_METRICS, ChatTarget, Recorder, Reply, Request, ask, message
+from redteam.core.chat import REPLY_METRICS, ChatTarget, Recorder, Request, ask, message
 from redteam.core.errors import InputError, Problem
 from redteam.core.framing import framed, under
 from redteam.core.keys import digest, seed_of
