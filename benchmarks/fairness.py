@@ -118,9 +118,11 @@ def main() -> int:
     jobs = [("adult", seed, rival) for rival in options.rivals if options.peer for seed in options.seeds]
     jobs += [(name, seed, "") for name in options.sets for seed in options.seeds]
     with ProcessPoolExecutor(options.jobs) as pool:
-        rows = pd.concat(pool.map(partial(measure, options), jobs))
-    if options.csv:
-        rows.to_csv(options.csv, index=False)
+        rows = pd.DataFrame()
+        for found in pool.map(partial(measure, options), jobs):
+            rows = pd.concat([rows, found])
+            if options.csv:  # After each job, since a peer takes minutes and may be interrupted.
+                rows.to_csv(options.csv, index=False)
     held = True
     for name, own in rows[rows.metric.isin(METRICS)].groupby("set"):
         table = partial(own.pivot_table, "value", "defense", "metric")
