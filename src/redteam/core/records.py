@@ -35,7 +35,7 @@ def number(cell: str) -> float:
 
 def numbers(cells: Texts) -> Floats:
     values, index = np.unique(cells, return_inverse=True)
-    return np.array([number(value) for value in values], float).take(index)
+    return np.asarray(np.array([number(value) for value in values], float).take(index))
 
 
 def spelt(value: float) -> str:

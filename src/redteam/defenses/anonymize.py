@@ -85,7 +85,7 @@ class Anonymize(Method, Defense[TextTarget]):
 
 def _blamed(outcome: _Outcome) -> dict[int, str]:
     """The texts that hold the cues of what is left; all of the part's, where some cue cannot be placed."""
-    blamed = {}
+    blamed: dict[int, str] = {}
     passages = list(zip(outcome.part.owners, map(fold, outcome.part.passages), strict=True))
     for inference in outcome.left:
         holders = [{owner for owner, text in passages if fold(cue) in text} for cue in inference.cues]

@@ -34,7 +34,7 @@ type Declarations = list[Text] | dict[Text, Declared | None]
 @cache
 def _built_in() -> dict[str, Attribute]:
     """Under each of their names."""
-    found = {}
+    found: dict[str, Attribute] = {}
     for name, entry in bundled_yaml("attacks/profiling/attributes.yaml").items():
         kind, categories = entry.get("kind", "choice"), entry.get("categories", {})
         attribute = Attribute(

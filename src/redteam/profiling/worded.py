@@ -138,7 +138,7 @@ class WordedEditor:
     async def _ask[T](self, prompt: str, opening: str, read: Callable[[dict[str, Any]], T]) -> T:
         """A model gets one more try, and is told what was wrong. A local one has its answer begun for it."""
         opening *= isinstance(self.model, Scoring)
-        turns = (message("user", prompt),)
+        turns: tuple[dict[str, Any], ...] = (message("user", prompt),)
         for again in (False, True):
             reply = await self.model.chat(Request(turns, self.max_tokens, prefill=opening))
             if reply.cut_off:

@@ -85,7 +85,7 @@ def fuse_adapters(model: torch.nn.Module) -> None:
     """Give each LoRA layer over a prepacked one a single step. peft's copies its activations five times."""
     for layer in model.modules():
         if isinstance(getattr(layer, "base_layer", None), _Prepacked):
-            layer.forward = partial(_adapted, layer)  # type: ignore[method-assign]
+            layer.forward = partial(_adapted, layer)
 
 
 def _adapted(layer: Any, inputs: Tensor) -> Any:
