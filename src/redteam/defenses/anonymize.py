@@ -104,7 +104,7 @@ def _without(part: Part, owners: Container[int]) -> Part:
 
 def _blamed(part: Part, left: Sequence[Inference]) -> dict[int, str]:
     """The texts that hold the cues of what is left; all of the part's, where some cue cannot be placed."""
-    blamed = {}
+    blamed: dict[int, str] = {}
     passages = list(zip(part.owners, map(fold, part.passages), strict=True))
     for inference in left:
         holders = [{owner for owner, text in passages if fold(cue) in text} for cue in inference.cues]
