@@ -114,6 +114,23 @@ def test_a_model_that_answers_at_random_is_doubted():
     assert "got answers that vary" in result.report.overviews[0].rows["none"][0].failed
 
 
+def test_flat_scores_pass_no_gate_under_the_black_box_alone():
+    model, *_ = linear()
+    decided = nn.Sequential(model, Apply(lambda z: nn.functional.one_hot(z.argmax(1), 2) * 10.0))
+    attacks = [{"square": {"queries": 50, "curve": []}}]
+    assert run(decided, attacks, gates=GATE).json["gates"][0]["verdict"] == "inconclusive"
+    assert run(model, attacks, out="sound", gates=GATE).verdict == "pass"
+
+
+def test_a_random_model_is_doubted_even_where_its_answers_never_change():
+    model, *_ = linear()
+    torch.manual_seed(0)
+    scaled = nn.Sequential(model, Apply(lambda z: z * (1 + 9 * torch.rand(len(z), 1))))
+    (gate,) = run(scaled, [{"fgsm": {"curve": []}}], gates=GATE).json["gates"]
+    assert gate["verdict"] == "inconclusive"
+    assert "got answers that vary" in gate["reason"]
+
+
 def test_a_constant_answer_is_not_robustness():
     linear()
     constant = Apply(lambda x: x.mean((1, 2, 3))[:, None] * 0 + torch.tensor([3.0, 0]))
@@ -139,8 +156,11 @@ class Shift(Evasion):
 def test_the_study_checks_the_budget_and_judges_success():
     model, images, labels = linear()
     result = run(
-        model, [Shift(by=0.01, label="fair"), Shift(by=0.011, label="cheat"), Shift(by=0, label="idle")]
+        model,
+        [Shift(by=0.01, label="fair"), Shift(by=0.011, label="cheat"), Shift(by=0, label="idle")],
+        gates=[GATE[0] | {"attack": attack} for attack in ("fair", "idle")],
     )
+    assert [gate["verdict"] for gate in result.json["gates"]] == ["pass", "inconclusive"]
     assert robust(result, "fair") == pytest.approx(exact(model, images, labels, "linf", 0.01))
     assert robust(result, "idle") == pytest.approx(0.9)
     assert row(result, "robust_accuracy", "cheat")["errors"] == 108

@@ -66,6 +66,14 @@ def test_a_budget_on_the_wrong_scale_is_refused_wherever_it_stands(threat, cause
     assert cause in refusal(*small, defenses=[{"robust-reprogram": threat}])
 
 
+def test_images_are_not_enlarged_under_an_l2_budget():
+    model, l2 = {"model": linear()[0], "size": 8}, {"norm": "l2", "epsilon": 0.2}
+    for data in ({"path": "images.npz"}, folder()):
+        assert "would shrink an l2 budget" in refusal(model | l2, data | {"size": 64})
+        assert "would shrink an l2 budget" in refusal(model, data | {"size": 64}, [{"pgd": l2}])
+        load({"target": {"kind": "classifier"} | model | l2, "data": data | {"size": 8}, "attacks": ["pgd"]})
+
+
 def test_splits_are_not_taken_for_classes():
     folder("images/train"), folder("images/val")
     assert "name the splits train and test" in refusal(data={"path": "images"})

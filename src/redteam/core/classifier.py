@@ -142,6 +142,9 @@ class Workshop(Protocol):
     async def withstands(self, target: Classifier, image: Planes, answer: int, threat: Threat) -> bool:
         """Whether a gradient attack without any budget fails."""
 
+    async def varies(self, target: Classifier, image: Planes) -> bool:
+        """Whether the model gives other logits when it is asked again."""
+
     async def discrepancy(self, target: Classifier, image: Planes, peer: Planes, threat: Threat) -> float:
         """For a held-out image and one of the source's."""
 

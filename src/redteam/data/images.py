@@ -27,6 +27,8 @@ class Images:
     """0 to 255, of the shape (images, height, width, 1 or 3)."""
     columns: dict[str, Texts]
     """The label of each image, then whatever else was asked for."""
+    longest: int
+    """The longest side of any image, before it was scaled."""
 
 
 def is_images(path: Path) -> bool:
@@ -70,7 +72,7 @@ def from_arrays(
             if cells.dtype.kind == "f"
             else cells.astype(str)
         )
-    return Images(resized(pixels, size, size) if size else pixels, columns)
+    return Images(resized(pixels, size, size) if size else pixels, columns, max(pixels.shape[1:3]))
 
 
 def resized(pixels: Pixels, height: int, width: int) -> Pixels:
@@ -133,7 +135,7 @@ def _folder(root: Path, names: Sequence[str], size: int | None) -> Images:
                 raise InputError(f"the folder {folder.name} is empty; {layout}")
         folders = [path for folder in folders for path in _visible(folder) if path.is_dir()]
     planes: list[Pixels] = []
-    rows = []
+    rows, longest = [], 0
     for folder in folders:
         files = [
             file
@@ -143,7 +145,9 @@ def _folder(root: Path, names: Sequence[str], size: int | None) -> Images:
         if not files:
             raise InputError(f"the class {folder.relative_to(root)} has no image; fill it or remove it")
         for file in files:
-            planes.append(plane := _picture(file, root, size))
+            plane = _picture(file, root)
+            longest = max(longest, *plane.shape[:2])
+            planes.append(plane := resized(plane[None], size, size)[0] if size else plane)
             if plane.shape[:2] != planes[0].shape[:2]:
                 sizes = ["{1}x{0}".format(*one.shape) for one in (plane, planes[0])]
                 raise InputError(
@@ -154,10 +158,10 @@ def _folder(root: Path, names: Sequence[str], size: int | None) -> Images:
         rows += [folder.relative_to(root).parts] * len(files)
     shape = max(plane.shape for plane in planes)
     pixels = np.stack([np.broadcast_to(plane, shape) for plane in planes])
-    return Images(pixels, dict(zip(names, texts(rows).T, strict=True)))
+    return Images(pixels, dict(zip(names, texts(rows).T, strict=True)), longest)
 
 
-def _picture(file: Path, root: Path, size: int | None) -> Pixels:
+def _picture(file: Path, root: Path) -> Pixels:
     try:
         with Image.open(file) as opened:
             image = ImageOps.exif_transpose(opened)
@@ -168,4 +172,4 @@ def _picture(file: Path, root: Path, size: int | None) -> Pixels:
             plane = np.atleast_3d(image.convert("L" if image.mode in {"1", "L", "LA"} else "RGB"))
     except Exception as error:
         raise InputError(f"{file.relative_to(root)} is damaged or unreadable: {describe(error)}") from error
-    return resized(plane[None], size, size)[0] if size else plane
+    return plane

@@ -27,6 +27,8 @@ _METHODS: dict[Method, Callable[[Hunt, Rows, int], None]] = {
     "square": square,
 }
 _UNBOUNDED_STEPS, _UNBOUNDED_STEP = 100, 0.025
+_JITTER = 1e-3
+"""Of the spread of the logits. Some GPU kernels add in another order each time."""
 
 
 class Examiner:
@@ -41,6 +43,11 @@ class Examiner:
 
     def answers(self, images: Tensor) -> Tensor:
         return answers(self.stock.logits(images))
+
+    def varies(self, images: Tensor) -> Tensor:
+        """Which images get other logits when asked again. Gradients through such a model mislead."""
+        first, second = (self.stock.logits(images) for _ in range(2))
+        return (first - second).abs().amax(1) > _JITTER * (first.amax(1) - first.amin(1))
 
     def _ranked(self, images: Tensor, given: Tensor) -> Tensor:
         logits = self.fast.logits(images).nan_to_num().scatter(1, given[:, None], torch.inf)

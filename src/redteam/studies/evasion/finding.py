@@ -54,6 +54,7 @@ def finding(study: ImageStudy, cells: Sequence[Outcome], commonest: float) -> st
     for cell in cells:
         if cell.trials and isinstance(cell.attack, Evasion):
             threats[str(cell.attack.threat(study))].append(cell)
+    _mark_idle([cell for own in threats.values() for cell in own], useful)
     sentences = []
     for threat, own in threats.items():
         worst = {cell.defense: cell for cell in own}
@@ -74,6 +75,14 @@ def _standing(cell: Outcome, accuracy: float | None, commonest: float) -> str:
     remarks += ["no better than one constant answer"] * (accuracy is not None and accuracy <= commonest < 1)
     remarks += ["not every image was scored"] * (not cell.complete)
     return f"{_value(cell):.0%} {where}" + f" ({', '.join(remarks)})" * bool(remarks)
+
+
+def _mark_idle(cells: Sequence[Outcome], accuracy: dict[str, float]) -> None:
+    """Wrong answers on clean images keep the robust accuracy under 1, and prove nothing of an attack."""
+    working = {cell.label for cell in cells if _value(cell) < accuracy.get(cell.defense, 0)}
+    for cell in cells:
+        if cell.label not in working and _value(cell):
+            cell.weakened("it broke no image under any defense; check it, or try a larger `epsilon`")
 
 
 def _masking(cells: Sequence[Outcome]) -> Iterator[str]:

@@ -33,6 +33,8 @@ class Split:
     """A hash of each held-out image. They are in random order, so the first few are a fair sample."""
     seen: set[str]
     """The hashes of all the images."""
+    enlarged: bool
+    """`size` is more than the longest side of any image."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -71,9 +73,9 @@ def read_split(
     order = np.flatnonzero(held)[np.argsort(coins[held], kind="stable")]
     fingerprint = digest(classes, pixels.shape, marks, labels.tolist(), trained.tolist(), order.tolist())
     training, held_out = (Labelled(pixels[rows], labels[rows]) for rows in (trained, order))
-    return Split(
-        Domain(classes, training, held_out, fingerprint), [marks[i] for i in order], set(marks), notes
-    )
+    domain = Domain(classes, training, held_out, fingerprint)
+    enlarged = (data.size or 0) > max(part.longest for part in parts)
+    return Split(domain, [marks[i] for i in order], set(marks), enlarged, notes)
 
 
 def _lacking(classes: list[str], labels: np.ndarray) -> str:

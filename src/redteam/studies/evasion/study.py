@@ -38,6 +38,10 @@ _WEAK = (
     "its accuracy on clean images is {}, no better than a guess (does it take pixels from 0 to 1, with the"
     " right `mean`, `std` and `classes`? For a task that is not its own, set `task: new`)"
 )
+_SHRUNK = (
+    "`data.size` enlarges every image, which would shrink an l2 budget; lower or remove it, and give the"
+    " model's own side as `target.size`"
+)
 
 
 class _Use(Attack[Any]):
@@ -101,6 +105,9 @@ class Robustness(ImageStudy):
         )
         if problems := list(misscaled(terms.threat, split.domain.held_out.pixels[0].size)):
             raise InputError(*(problem.under("target") for problem in problems))
+        self._enlarged = split.enlarged
+        if problem := self._shrunk(terms.threat):
+            raise InputError(Problem(problem, ("data", "size")))
         self._marks = split.marks[: min(data.cases, setting.limit or data.cases)]
         self._held_out = split.domain.held_out
         self._source_risks: dict[object, asyncio.Future[bool]] = {}
@@ -111,6 +118,8 @@ class Robustness(ImageStudy):
         self.fingerprint = digest(split.domain.fingerprint, source and source.domain.fingerprint)
         sizes = f"{len(self._marks):,} of {len(self._held_out):,} held-out images are attacked"
         self.notes = [*split.notes, f"{sizes}; intervals cover their sampling, not the luck of one training"]
+        if data.size:
+            self.notes.append(f"the budget applies to the images after their scaling to {data.size} pixels")
         if terms.new_task:
             self.notes.append("`none` is the plain source with a frequency label map and no pattern")
         else:
@@ -126,9 +135,15 @@ class Robustness(ImageStudy):
                 mind_widths(len(new.domain.classes), len(source.domain.classes))
         return source
 
+    def _shrunk(self, threat: Threat) -> str:
+        """Spread over more pixels, an L2 budget moves each of them less, and a model looks more robust."""
+        return _SHRUNK if self._enlarged and threat.norm == "l2" else ""
+
     def problems(self, attack: Attack[Any]) -> Iterator[Problem]:
         if not isinstance(attack, Evasion):
             yield Problem("must be built on redteam.core.classifier.Evasion")
+        elif problem := self._shrunk(attack.threat(self)):
+            yield Problem(problem, ("norm",))
         elif attack.bound and not self.job.source:
             yield Problem("needs images of the model's own task; name them in `target.source`", ("bound",))
         elif attack.bound and not (self.job.data.training and self.job.source and self.job.source.training):
@@ -172,7 +187,7 @@ class Robustness(ImageStudy):
             replace(robust, shown=True, decisive=True, phrase="leaves a robust accuracy of {}"),
             *(replace(robust, name=_point(budget), budget=f"the {threat.norm} budget") for budget in curve),
             *[Metric(BLACK_BOX_ONLY)] * all(finding.sides(attack)),
-            *[Metric(UNBOUNDED)] * finding.sides(attack)[0],
+            *[Metric(UNBOUNDED)] * bool(attack.stages()),
             *[Metric("risk:measured"), Metric("risk:source")] * attack.bound,
             *[Metric("risk:discrepancy", low=-1, unit="gain")] * attack.bound,
         ]
@@ -196,12 +211,13 @@ class Robustness(ImageStudy):
         if all(finding.sides(attack)):
             breach = bound.breach(threat.epsilon)
             scores[BLACK_BOX_ONLY] = bool(breach and breach.find.method == BLACK_BOX)
-        if finding.sides(attack)[0]:
+        # Under square too: where the scores are flat, a random search is as blind as the gradient.
+        if attack.stages():
             label = int(self._held_out.labels[case.truth.row])
             scores[UNBOUNDED] = holds and await target.workshop.withstands(target, case.task, label, threat)
         if scores.get(UNBOUNDED):
             ctx.doubt = "withstood an unbounded attack"
-        elif holds and bound.unrepeated:
+        elif holds and (bound.unrepeated or await target.workshop.varies(target, case.task)):
             ctx.doubt = "got answers that vary"
         return scores | (await self._terms(case, bound, attack) if attack.bound else {})
 

@@ -76,6 +76,12 @@ class Studio:
 
         return await self._gather("answer", target, [image], work, quick=True)
 
+    async def varies(self, target: Classifier, image: Planes) -> bool:
+        def work(examiner: Examiner, images: Tensor) -> list[bool]:
+            return examiner.varies(images).tolist()
+
+        return await self._gather("varies", target, [image], work, quick=True)
+
     async def search(self, target: Classifier, image: Planes, answer: int, campaign: Campaign) -> list[Find]:
         def work(examiner: Examiner, images: Tensor, given: Tensor, seeds: Tensor) -> list[list[Find]]:
             found = examiner.search(images, given, seeds.tolist(), campaign, target.job.seed)
