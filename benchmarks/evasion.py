@@ -170,7 +170,7 @@ def sides(model: nn.Module, name: str, threat: Threat, images: Tensor, labels: T
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", help="an npz or a folder of images; unset, generated glyphs")
-    parser.add_argument("--images", type=int, default=500)
+    parser.add_argument("--images", type=int, default=200)
     parser.add_argument("--models", nargs="+", choices=["plain", "robust"], default=["plain", "robust"])
     parser.add_argument("--norms", nargs="+", choices=list(THREATS), default=["linf"])
     parser.add_argument("--attacks", nargs="*", choices=list(OURS), default=["auto"])

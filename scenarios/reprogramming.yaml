@@ -7,7 +7,7 @@ target:
   epsilon: 0.15                 # L-infinity, for pixels from 0 to 1; photographs take 8/255
 data:
   builtin: drawn-shapes         # or  path: images.npz,  or a folder laid out as CLASS/image.png
-  cases: 200
+  cases: 100
 attacks:
   - auto: {bound: true}
 defenses:

@@ -205,6 +205,7 @@ def _networks():
         norm.running_mean.normal_()
         convolution = nn.Conv2d(4, 6, size, stride, padding, groups=groups)
         yield nn.Sequential(convolution, norm, nn.ReLU(), nn.Conv2d(6, 2, 2, dilation=2), nn.Flatten())
+    yield nn.Sequential(nn.Conv2d(4, 6, (5, 2), (2, 3), (2, 0)), nn.Flatten())
     yield Residual()
 
 

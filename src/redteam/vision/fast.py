@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from redteam.training.prepacked import has_bfloat16
@@ -21,6 +22,8 @@ _OPS = torch.ops.mkldnn
 _PROBED, _TYPICAL_BATCH = 3, 16
 _FEW_PLACES = 4
 """On planes this small, oneDNN is several times slower with the channels last."""
+_FEW_CHANNELS = 4
+"""An image has too few to fill a vector register, so a transposed convolution onto it is slow."""
 _TOLERANCES = 1e-4, 5e-2
 """Relative, for the logits and for the gradient."""
 
@@ -100,6 +103,10 @@ class _Convolution(nn.Module):
         self._precision = torch.bfloat16 if has_bfloat16(self.weight.device) else torch.float32
         self._packed: Tensor | None = None
         self._transposed: Tensor | None = None
+        self._narrow = (
+            layer.in_channels <= _FEW_CHANNELS
+            and min(layer.stride) > layer.groups == max(layer.dilation) == 1
+        )
 
     def forward(self, planes: Tensor) -> Any:
         result = _Through.apply(planes, self) if planes.requires_grad else self.ahead(planes)
@@ -120,6 +127,8 @@ class _Convolution(nn.Module):
         return _OPS._convolution_pointwise(planes, self._packed, self._bias, *geometry, then, [], "")
 
     def back(self, gradient: Tensor, sides: torch.Size) -> Any:
+        if self._narrow:
+            return self._back_by_phase(gradient.float(), sides)
         each = zip(sides, self.weight.shape[2:], self._padding, *self._rest[:2], strict=True)
         unread = [(side + 2 * pad - gap * (size - 1) - 1) % step for side, size, pad, step, gap in each]
         geometry = self._padding, unread, *self._rest
@@ -132,6 +141,22 @@ class _Convolution(nn.Module):
         return _OPS._convolution_transpose_pointwise(
             gradient, self._transposed, None, *geometry, "none", [], ""
         )
+
+    def _back_by_phase(self, gradient: Tensor, sides: torch.Size) -> Tensor:
+        """One plain convolution gives each pixel within a stride as a channel of its own."""
+        (down, across), (outputs, channels, high, wide) = self._rest[0], self.weight.shape
+        rows, columns = -(-high // down), -(-wide // across)
+        geometry = [rows - 1, columns - 1], [1, 1], [1, 1], 1
+        if self._transposed is None:
+            weight = functional.pad(self.weight, (0, columns * across - wide, 0, rows * down - high))
+            weight = weight.reshape(outputs, channels, rows, down, columns, across).flip(2, 4)
+            weight = weight.permute(3, 5, 1, 0, 2, 4).flatten(0, 2).contiguous(memory_format=_LAYOUT)
+            self._transposed = _OPS._reorder_convolution_weight(weight, *geometry, _typical(gradient))
+        phases = _OPS._convolution_pointwise(gradient, self._transposed, None, *geometry, "none", [], "")
+        phases = phases.unflatten(1, (down, across, channels)).permute(0, 3, 4, 1, 5, 2)
+        planes, (top, left) = phases.flatten(4).flatten(2, 3), self._padding
+        bottom, right = top + sides[0] - planes.shape[2], left + sides[1] - planes.shape[3]
+        return functional.pad(planes, (-left, right, -top, bottom))
 
 
 def _typical(planes: Tensor) -> list[int]:
