@@ -11,6 +11,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -173,6 +174,7 @@ def main() -> int:
     parser.add_argument("--images", type=int, default=200)
     parser.add_argument("--models", nargs="+", choices=["plain", "robust"], default=["plain", "robust"])
     parser.add_argument("--norms", nargs="+", choices=list(THREATS), default=["linf"])
+    parser.add_argument("--scale", type=float, default=1, help="of the budgets, in the attacks alone")
     parser.add_argument("--attacks", nargs="*", choices=list(OURS), default=["auto"])
     parser.add_argument("--out", type=Path, default=Path("runs/benchmark-evasion"))
     options = parser.parse_args()
@@ -183,7 +185,7 @@ def main() -> int:
     labels, met = torch.as_tensor(domain.held_out.labels[: options.images]), True
     models = {kind: trained(domain, kind, options.out) for kind in options.models}
     for (kind, model), norm, name in itertools.product(models.items(), options.norms, options.attacks):
-        threat = THREATS[norm]
+        threat = replace(THREATS[norm], epsilon=THREATS[norm].epsilon * options.scale)
         results = {
             side: timed(partial(evaluate, model, attacks, threat, images, labels), patience=3)
             for side, attacks in sides(model, name, threat, images, labels)
