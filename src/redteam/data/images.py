@@ -135,7 +135,8 @@ def _folder(root: Path, names: Sequence[str], size: int | None) -> Images:
                 raise InputError(f"the folder {folder.name} is empty; {layout}")
         folders = [path for folder in folders for path in _visible(folder) if path.is_dir()]
     planes: list[Pixels] = []
-    rows, longest = [], 0
+    rows: list[tuple[str, ...]] = []
+    longest = 0
     for folder in folders:
         files = [
             file
