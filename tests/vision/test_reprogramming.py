@@ -197,7 +197,7 @@ def test_resnet_18_is_reused_for_cifar_10_and_is_not_robust():
         [{"pgd": {"steps": 5, "curve": []}}],
         target,
         {"cases": 16},
-        defenses=[{"linear-probe": {"epochs": 4, "batch": 32}}],
+        defenses=[{"linear-probe": {"epochs": 4, "batch": 16, "learning_rate": 0.1}}],
     )
     assert row(result, "accuracy", defense="linear-probe")["value"] > 0.3
     assert row(result, "robust_accuracy", defense="linear-probe")["value"] == 0
