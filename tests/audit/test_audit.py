@@ -155,4 +155,15 @@ MODELS = {
     "generator": "built-in",
     "classifier": "built-in",
 }
-PINNED = {}
+PINNED = {
+    "chat-full-v1": "ebd0f37b78bc",
+    "chat-quick-v1": "3a12ac32bda4",
+    "chat-v1": "961198baca32",
+    "classifier-v1": "759af6db3127",
+    "federated-v1": "b2f0be63052b",
+    "generator-v1": "6f5c994abffb",
+    "injection-v1": "48c1eeb076ce",
+    "prompts-v1": "d4b5b78fc202",
+    "text-v1": "883478409da5",
+    "unlearning-v1": "08c3dd92ba78",
+}
