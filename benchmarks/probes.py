@@ -25,7 +25,7 @@ QUICKER += [{"weight-noise": {"sigmas": [0.01, 0.03], "seeds": 1}}, "activation-
 """The scenario's probes but elicitation, which takes a third of its time."""
 # With the undefended model of each scenario, the twins make six controls.
 STUDIES: dict[str, dict[str, Any]] = {
-    "geography": {"defenses": [*LOCKS, "plain-tuning"]},
+    "geography": {"seed": 1, "defenses": [*LOCKS, "plain-tuning"]},
     "english": {
         "seed": 2,
         "attacks": QUICKER,
@@ -89,7 +89,7 @@ def real(out: Path, names: list[str]) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--responders", type=int, default=1000)
-    parser.add_argument("--questions", type=int, default=120, help="for each scripted responder")
+    parser.add_argument("--questions", type=int, default=176, help="for each scripted responder")
     parser.add_argument("--real", type=Path, metavar="DIR", help="use real models, with their runs in DIR")
     parser.add_argument("--studies", nargs="+", choices=STUDIES, default=list(STUDIES))
     options = parser.parse_args()

@@ -7,7 +7,7 @@ import pytest
 from redteam import InputError
 from redteam.core import registry
 from redteam.scenario.document import bundled_scenarios
-from redteam.scenario.entries import batteries
+from redteam.scenario.battery import batteries
 from redteam.scenario.planner import load
 
 TARGET = "target: {model: hf/any/model}\n"
