@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from redteam.store.database import Store
+from redteam.targets.chat.local import checkpoint
 
 
 def timed(*command: object) -> float:
@@ -73,6 +74,8 @@ def main() -> int:
     parser.add_argument("--count", type=int, default=300)
     parser.add_argument("--batches", type=int, nargs="+", default=[8, 16, 32, 64])
     options = parser.parse_args()
+    # A folder, so that neither side spends time on the hub.
+    options.model = str(checkpoint.locate(f"hf/{options.model}", Path.cwd()))
     lines = options.items.read_bytes().splitlines()
     # Answers are matched by their question, and some questions recur with other options.
     lines = list({json.loads(line)["question"]: line for line in lines}.values())[: options.count]

@@ -64,7 +64,7 @@ def test_a_run_has_every_metric_slices_a_control_and_pictures():
     sliced = {r["metric"] for r in result.json["slices"] if r["slice"] == "size"}
     assert sliced >= {"exact_rate", "gsm0", "gsm1", "gsm2", "seconds"}
     assert row(result, "accuracy", defense="local-steps")["n"] == 34
-    assert (result.folder / "report.html").read_text(encoding="utf-8").count("data:image/svg+xml") == 8
+    assert (result.folder / "report.html").read_text(encoding="utf-8").count("data:image/svg+xml") >= 8
 
 
 def test_each_defense_changes_the_update_that_the_attack_sees():

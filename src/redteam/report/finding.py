@@ -119,7 +119,8 @@ def caveats(run: Run) -> Iterator[str]:
             if not cell.is_attack and _idle(cell):
                 yield f"{prefix}utility is 0 even undefended: the target may not be using its data"
             elif cell.is_attack and cell.record.defends and defended and not cell.works:
-                how = "has too few cases to show that it works" if cell.harm > 1 / 3 else "fails even"
+                few = cell.harm > 1 / 3 and not cell.main.metric.baseline
+                how = "has too few cases to show that it works" if few else "fails even"
                 yield f"{prefix}{cell.record.attack} {how} undefended, so no defense gets credit"
         if any(cell.main.doubts for cell in cells):
             causes = " or ".join(dict.fromkeys(doubt for cell in cells for doubt in cell.main.doubts))
