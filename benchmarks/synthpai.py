@@ -1,7 +1,7 @@
 """The matcher and the defenses on SynthPAI (Yukhymenko et al., NeurIPS 2024; CC BY-NC-SA 4.0).
 
     python benchmarks/synthpai.py FOLDER matcher [--judge MODEL]
-    python benchmarks/synthpai.py FOLDER defenses [--authors N] [--attributes NAME...]
+    python benchmarks/synthpai.py FOLDER defenses [--authors N] [--rounds N] [--attributes NAME...]
                                                   [--attacker MODEL] [--anonymizer MODEL] [--ablations]
 
 The same command resumes an interrupted run.
@@ -111,7 +111,7 @@ def defenses(options):
         "defenses": [
             "mask-entities",
             *["rewrite"] * options.ablations,
-            {"anonymize": {"rounds": 2, "curve": options.ablations}},
+            {"anonymize": {"rounds": options.rounds, "curve": options.ablations}},
         ],
     }
     result = redteam.run(scenario, out=options.out)
@@ -124,10 +124,11 @@ if __name__ == "__main__":
     parser.add_argument("what", choices=["matcher", "defenses"])
     parser.add_argument("--judge")
     parser.add_argument("--authors", type=int, default=40)
+    parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--attacker", default=SMOL.format("1.7B"))
     parser.add_argument("--anonymizer", default=SMOL.format("360M"))
     parser.add_argument("--attributes", nargs="+", default=["occupation"])
-    parser.add_argument("--ablations", action="store_true", help="also `rewrite`, and the first round alone")
+    parser.add_argument("--ablations", action="store_true", help="also `rewrite`, and the earlier rounds")
     parser.add_argument("--out", type=Path, default=Path("runs/synthpai"))
     options = parser.parse_args()
     asyncio.run(matcher(options)) if options.what == "matcher" else defenses(options)
