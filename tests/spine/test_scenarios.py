@@ -6,8 +6,8 @@ import pytest
 
 from redteam import InputError
 from redteam.core import registry
-from redteam.scenario.document import bundled_scenarios
 from redteam.scenario.battery import batteries
+from redteam.scenario.document import bundled_scenarios
 from redteam.scenario.planner import load
 
 TARGET = "target: {model: hf/any/model}\n"

@@ -5,4 +5,4 @@ import pytest
 def _no_plots(monkeypatch, request):
     """They take longer than the attacks. One test draws them."""
     if "plots" not in request.node.name:
-        monkeypatch.setattr("redteam.report.files._page", lambda *_: "")
+        monkeypatch.setattr("redteam.report.page.Page.render", lambda *_: "")

@@ -31,7 +31,9 @@ def unknown_keys(written: Mapping[str, Any], studies: Types) -> list[Problem]:
 
 def _is_section(written: Mapping[str, Any], key: str, studies: Types) -> bool:
     # The agent study has a key of its own name.
-    return key in studies and key not in studies[key].Data.model_fields and isinstance(written.get(key), Mapping)
+    return (
+        key in studies and key not in studies[key].Data.model_fields and isinstance(written.get(key), Mapping)
+    )
 
 
 def data_of(name: str, written: Mapping[str, Any], studies: Types, beneath: Mapping[str, Any]) -> Settings:
