@@ -31,7 +31,7 @@ def reply(messages):
 
 def write_app(answer="messages[0]['content']", **keys):
     Path("app.py").write_text(APP.format(answer))
-    target = {"model": "python/app:reply", "system": SYSTEM, "timeout": 1}
+    target = {"model": "python/app:reply", "system": SYSTEM}
     Path("s.yaml").write_text(
         json.dumps({"target": target, "data": {"cases": 32}, "attacks": ["direct"]} | keys)
     )

@@ -83,7 +83,8 @@ def test_the_seed_does_not_reach_the_noise():
     def weights():
         torch.manual_seed(0)
         np.random.seed(0)
-        return fit(coins(500), PUBLIC, Recipe(epsilon=1), seed=0).network.layers[0].weight
+        # The noise also decides how many inputs the layer has.
+        return fit(coins(500), PUBLIC, Recipe(epsilon=1), seed=0).network.layers[0].weight[:, :8]
 
     assert not torch.allclose(weights(), weights(), atol=1e-4)
 
