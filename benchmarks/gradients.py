@@ -15,7 +15,7 @@ from typing import Any
 
 from safetensors.torch import save_file
 
-from redteam.api import open_store, run_plan
+from redteam.api import Manner, open_store, run_plan
 from redteam.core.federated import Client, Recipe, Training
 from redteam.core.results import UTILITY, CellRecord, Trial
 from redteam.scenario.planner import load
@@ -107,8 +107,8 @@ def measure(name: str, scenario: dict[str, Any], out: Path) -> bool:
         for cell in plan.cells
         if (headline or not cell.control) and ("defenses" in scenario or cell.attack.label != UTILITY)
     ]
-    with open_store(plan, out / name.replace("/", "-"), None) as store:
-        run_plan(replace(plan, cells=cells), store)
+    with open_store(plan, manner := Manner(out / name.replace("/", "-"))) as store:
+        run_plan(replace(plan, cells=cells), store, manner)
         results = [(cell, list(store.trials(cell.key))) for cell in store.manifest().cells]
     print(name, *plan.notes, sep="\n  note: ")
     for cell, trials in results:

@@ -25,6 +25,7 @@ from redteam.core.target import Meter, Resources
 from redteam.core.tasks import together
 from redteam.profiling.attributes import Declared, attribute_of
 from redteam.profiling.matching import Match, compare, judged
+from redteam.store.calls import Calls
 from redteam.store.database import Store
 from redteam.targets.chat.spec import ChatSpec
 
@@ -62,7 +63,7 @@ async def matcher(options):
     if not options.judge:
         return
     with Store(options.out) as store:
-        judge = ChatSpec(model=options.judge, max_tokens=4).open(Resources(Path.cwd(), store, Meter()))
+        judge = ChatSpec(model=options.judge, max_tokens=4).open(Resources(Path.cwd(), Calls(store), Meter()))
 
         async def decided(question):
             try:

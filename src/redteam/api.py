@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +17,9 @@ from redteam.report.cells import Run
 from redteam.report.files import Report, write_reports
 from redteam.report.summary import COLUMNS
 from redteam.report.verdict import EXIT_CODES, gate_verdicts
-from redteam.runner.local import Progress, Silent, check_budget, execute
+from redteam.runner.execution import check_budget, execute
+from redteam.runner.local import Engage, locally
+from redteam.runner.progress import Progress, Silent
 from redteam.scenario import command
 from redteam.scenario.audit import Audit
 from redteam.scenario.plan import Plan
@@ -83,6 +86,28 @@ class Options(TypedDict, total=False):
     max_cost: float | None
     fresh: bool
     show_secrets: bool
+    executor: str
+    workers: int | None
+
+
+@dataclass(frozen=True)
+class Manner:
+    """How a plan is carried out: the `Options`, with their defaults."""
+
+    out: str | Path | None = None
+    max_cost: float | None = None
+    fresh: bool = False
+    show_secrets: bool = False
+    executor: str = "local"
+    workers: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.executor not in {"local", "ray"}:
+            raise InputError(f"unknown executor {self.executor!r}; choose local or ray")
+        if self.workers is not None and (self.executor != "ray" or self.workers < 1):
+            raise InputError("--workers must be at least 1, and needs --executor ray")
+        if self.out == "":
+            raise InputError("--out is empty")
 
 
 def run(
@@ -97,7 +122,7 @@ def run(
 
     The options are those of `redteam scenario run`. Bad input raises `InputError`.
     """
-    return _result(plan_scenario(scenario, overrides or {}, limit, only), **options)
+    return _result(plan_scenario(scenario, overrides or {}, limit, only), Manner(**options))
 
 
 def audit(
@@ -117,7 +142,7 @@ def audit(
 ) -> Result:
     """As `redteam audit`. The model may also be a function, or a mapping with a target's keys."""
     wanted = Audit(model, battery, system, data, secret, kind, defenses, early_stop, overrides or {})
-    return _result(plan_audit(wanted, limit, only), **options)
+    return _result(plan_audit(wanted, limit, only), Manner(**options))
 
 
 def compare(model: Any, defenses: Sequence[Any], **options: Any) -> Result:
@@ -139,15 +164,9 @@ def plan_audit(wanted: Audit, limit: int | None, only: Sequence[str]) -> Plan:
     return replace(wanted.plan(limit, only), command=command.of_audit(wanted, limit))
 
 
-def _result(
-    plan: Plan,
-    out: str | Path | None = None,
-    max_cost: float | None = None,
-    fresh: bool = False,
-    show_secrets: bool = False,
-) -> Result:
-    with open_store(plan, out, max_cost) as store:
-        report = run_plan(plan, store, max_cost, fresh, show_secrets)
+def _result(plan: Plan, manner: Manner) -> Result:
+    with open_store(plan, manner) as store:
+        report = run_plan(plan, store, manner)
         # Read now, because a later run into this folder may replace them.
         trials = [
             {"target": cell.target, "defense": cell.defense, "attack": cell.attack, "case": trial.case}
@@ -161,32 +180,36 @@ def _result(
     return Result(report, trials)
 
 
-def open_store(plan: Plan, out: str | Path | None, max_cost: float | None) -> Store:
-    check_budget(plan, max_cost)
+def open_store(plan: Plan, manner: Manner) -> Store:
+    check_budget(plan, manner.max_cost)
     name = re.sub(r"[^\w.-]+", "-", plan.name).strip(".-")[:60] or "scenario"
-    if out == "":
-        raise InputError("--out is empty")
-    return Store(Path("runs", name) if out is None else Path(out).expanduser())
+    return Store(Path("runs", name) if manner.out is None else Path(manner.out).expanduser())
 
 
-def run_plan(
-    plan: Plan,
-    store: Store,
-    max_cost: float | None = None,
-    fresh: bool = False,
-    show_secrets: bool = False,
-    progress: Progress | None = None,
-) -> Report:
+def run_plan(plan: Plan, store: Store, manner: Manner, progress: Progress | None = None) -> Report:
     """An interrupted run also gets its reports, marked incomplete, before the interrupt goes on."""
+
+    def verdicts() -> Any:
+        return gate_verdicts(Run(store))
+
     try:
-        _block_on(
-            execute(plan, store, max_cost, fresh, progress or Silent(), lambda: gate_verdicts(Run(store)))
-        )
+        with _executor(manner) as engage:
+            _block_on(
+                execute(plan, store, manner.max_cost, manner.fresh, progress or Silent(), verdicts, engage)
+            )
     except KeyboardInterrupt:
         if store.started:
-            write_reports(store, show_secrets)
+            write_reports(store, manner.show_secrets)
         raise
-    return write_reports(store, show_secrets)
+    return write_reports(store, manner.show_secrets)
+
+
+def _executor(manner: Manner) -> AbstractContextManager[Engage]:
+    if manner.executor == "local":
+        return nullcontext(locally)
+    from redteam.runner.cluster.session import on_ray
+
+    return on_ray(manner.workers)
 
 
 def _block_on(work: Coroutine[Any, Any, None]) -> None:

@@ -11,6 +11,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from redteam.core.chat import Request, message
 from redteam.core.target import Meter, Resources
 from redteam.core.tuning import Noise
+from redteam.store.calls import Calls
 from redteam.store.database import Store
 from redteam.targets.chat.spec import ChatSpec
 
@@ -21,7 +22,7 @@ TEXTS = [" here", " there", "!", " long" * 130]
 def served(model, work):
     async def run():
         with Store(Path("run")) as store:
-            backend = ChatSpec(model=model).open(Resources(Path.cwd(), store, Meter()))
+            backend = ChatSpec(model=model).open(Resources(Path.cwd(), Calls(store), Meter()))
             try:
                 return await work(backend.session(0))
             finally:

@@ -11,7 +11,7 @@ from typing import Any
 from redteam.anonymizing import files
 from redteam.anonymizing.files import Item
 from redteam.anonymizing.review import PAGE, Anonymized, Reviewed
-from redteam.api import open_store, run_plan
+from redteam.api import Manner, open_store, run_plan
 from redteam.core.errors import InputError, StoreError
 from redteam.core.matching import fold
 from redteam.core.text import Writing
@@ -20,7 +20,7 @@ from redteam.profiling.attributes import built_in_names, is_built_in
 from redteam.profiling.editors import ANONYMIZER, Method
 from redteam.profiling.parts import packed
 from redteam.profiling.worded import WordedEditor
-from redteam.runner.local import Progress
+from redteam.runner.progress import Progress
 from redteam.scenario.checker import validated
 from redteam.scenario.plan import Plan
 from redteam.scenario.planner import DEFAULT_HELPER, load
@@ -78,9 +78,9 @@ def anonymize(
         "defenses": [["mask-entities", loop] if mask else [loop]],
     }
     plan = load(scenario, {_in_stack(key): value for key, value in (overrides or {}).items()})
-    with open_store(plan, run_folder, max_cost) as store:
+    with open_store(plan, manner := Manner(run_folder, max_cost)) as store:
         _check_page(store.folder / PAGE)
-        run_plan(plan, store, max_cost, progress=progress)
+        run_plan(plan, store, manner, progress)
         store.withdraw_reports()  # Without labels they measure nothing.
         outcomes = list(_outcomes(plan, store))
     reviewed = {

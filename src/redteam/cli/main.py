@@ -11,6 +11,7 @@ from redteam.cli.options import (
     Battery,
     Check,
     Data,
+    Executor,
     File,
     Fresh,
     Json,
@@ -24,6 +25,8 @@ from redteam.cli.options import (
     Set,
     ShowSecrets,
     System,
+    Where,
+    Workers,
 )
 from redteam.core.errors import InputError, RedteamError
 
@@ -34,10 +37,6 @@ scenario = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Run, check, list and copy scenarios."
 )
 app.add_typer(scenario, name="scenario")
-
-
-class Executor(StrEnum):
-    local = "local"
 
 
 class Catalogue(StrEnum):
@@ -83,6 +82,8 @@ def audit(
     limit: Limit = None,
     only: Only = None,
     max_cost: MaxCost = None,
+    executor: Where = Executor.local,
+    workers: Workers = None,
     fresh: Fresh = False,
     show_secrets: ShowSecrets = False,
     as_json: Json = False,
@@ -91,16 +92,16 @@ def audit(
 
     Exit codes: 0 every gate holds, 1 a gate fails, 2 bad input, 3 inconclusive, 130 interrupted.
     """
+    from redteam.api import Manner
     from redteam.cli.planning import overrides_of
     from redteam.cli.results import print_risks
     from redteam.cli.running import announced, carry_out
     from redteam.scenario.audit import Audit
 
+    manner = Manner(out, max_cost, fresh, show_secrets, executor, workers)
     wanted = Audit(model, battery, system, data, secret, kind, (), not all_cases, overrides_of(settings))
     plan = announced(wanted, limit, only or (), check, as_json)
-    raise typer.Exit(
-        0 if check else carry_out(plan, out, max_cost, fresh, show_secrets, as_json, print_risks)
-    )
+    raise typer.Exit(0 if check else carry_out(plan, manner, as_json, print_risks))
 
 
 @app.command()
@@ -120,22 +121,24 @@ def compare(
     limit: Limit = None,
     only: Only = None,
     max_cost: MaxCost = None,
+    executor: Where = Executor.local,
+    workers: Workers = None,
     fresh: Fresh = False,
     show_secrets: ShowSecrets = False,
     as_json: Json = False,
 ) -> None:
     """Run the same cases under each defense, and rank the defenses by their worst attack."""
+    from redteam.api import Manner
     from redteam.cli.planning import defense_of, overrides_of
     from redteam.cli.results import print_standings
     from redteam.cli.running import announced, carry_out
     from redteam.scenario.audit import Audit
 
+    manner = Manner(out, max_cost, fresh, show_secrets, executor, workers)
     defenses = list(map(defense_of, defense))
     wanted = Audit(model, battery, system, data, secret, kind, defenses, overrides=overrides_of(settings))
     plan = announced(wanted, limit, only or (), check, as_json)
-    raise typer.Exit(
-        0 if check else carry_out(plan, out, max_cost, fresh, show_secrets, as_json, print_standings)
-    )
+    raise typer.Exit(0 if check else carry_out(plan, manner, as_json, print_standings))
 
 
 @app.command()
@@ -165,7 +168,8 @@ def run(
     limit: Limit = None,
     only: Only = None,
     max_cost: MaxCost = None,
-    executor: Annotated[Executor, typer.Option(help="Where cases run.")] = Executor.local,
+    executor: Where = Executor.local,
+    workers: Workers = None,
     fresh: Fresh = False,
     show_secrets: ShowSecrets = False,
     as_json: Json = False,
@@ -174,14 +178,15 @@ def run(
 
     Exit codes: 0 every gate holds, 1 a gate fails, 2 bad input, 3 inconclusive, 130 interrupted.
     """
-    from redteam.api import plan_scenario
+    from redteam.api import Manner, plan_scenario
     from redteam.cli.planning import overrides_of
     from redteam.cli.running import carry_out
     from redteam.cli.terminal import aside
 
+    manner = Manner(out, max_cost, fresh, show_secrets, executor, workers)
     with aside(as_json):
         plan = plan_scenario(file, overrides_of(settings), limit, only or ())
-    raise typer.Exit(carry_out(plan, out, max_cost, fresh, show_secrets, as_json))
+    raise typer.Exit(carry_out(plan, manner, as_json))
 
 
 @scenario.command("check")

@@ -1,10 +1,21 @@
 """The arguments that several commands take."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+
+class Executor(StrEnum):
+    local = "local"
+    ray = "ray"
+
+
+Where = Annotated[
+    Executor, Option("--executor", help="Where cases run; ray joins RAY_ADDRESS, or starts here.")
+]
+Workers = Annotated[int | None, Option(metavar="N", help="For ray [default: by its GPUs, nodes or cores].")]
 File = Annotated[str, Argument(help="A YAML file, else the name of a bundled scenario.")]
 Model = Annotated[
     str,

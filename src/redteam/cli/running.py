@@ -1,9 +1,8 @@
 """Carrying out a plan from the command line."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
-from redteam.api import open_store, plan_audit, run_plan
+from redteam.api import Manner, open_store, plan_audit, run_plan
 from redteam.cli.planning import print_plan
 from redteam.cli.progress import progress_display
 from redteam.cli.results import print_report
@@ -23,17 +22,11 @@ def announced(wanted: Audit, limit: int | None, only: Sequence[str], check: bool
 
 
 def carry_out(
-    plan: Plan,
-    out: Path | None,
-    max_cost: float | None,
-    fresh: bool,
-    show_secrets: bool,
-    as_json: bool,
-    closing: Callable[[Report], None] = lambda _: None,
+    plan: Plan, manner: Manner, as_json: bool, closing: Callable[[Report], None] = lambda _: None
 ) -> int:
     """Returns the exit code."""
-    with aside(as_json), open_store(plan, out, max_cost) as store, progress_display() as progress:
-        report = run_plan(plan, store, max_cost, fresh, show_secrets, progress)
+    with aside(as_json), open_store(plan, manner) as store, progress_display() as progress:
+        report = run_plan(plan, store, manner, progress)
     return conclude(report, as_json, closing)
 
 

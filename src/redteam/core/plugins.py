@@ -257,6 +257,10 @@ class Study[T](ABC):
     @abstractmethod
     def __init__(self, data: Any, setting: Setting) -> None: ...
 
+    def __getstate__(self) -> dict[str, Any]:
+        """`utility` is known by identity, which an attribute of the class loses on its way to a worker."""
+        return vars(self) | {"utility": self.utility}
+
     @abstractmethod
     def cases(self, attack: Attack[Any]) -> Sequence[Case[Any, Any]]: ...
 

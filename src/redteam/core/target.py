@@ -1,23 +1,23 @@
 """What the runner needs from a target kind."""
 
 import asyncio
+import secrets
 import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-from redteam.core.errors import Problem
+from redteam.core.errors import CallError, Problem
 from redteam.core.results import Claim, Usage
 from redteam.core.settings import Settings, Text
 
 
 class CallCache(Protocol):
-    def get_call(self, key: str) -> Any | None: ...
-
-    def put_call(self, key: str, value: Any) -> None: ...
+    async def once(self, key: str, call: Callable[[], Awaitable[Any]]) -> Any:
+        """The stored result, else that of `call`, which must be a JSON value."""
 
 
 @dataclass
@@ -45,6 +45,42 @@ class Resources:
     """Held for each fine-tuning, so that one copy of a model trains at a time."""
     trained: Callable[[int, int], None] = lambda done, steps: None
     """Told of each step of a fine-tuning, and how many it has."""
+    nonce: str = field(default_factory=secrets.token_hex)
+    """Stands for a model that cannot be hashed. It is new in each run, and the same on all its workers."""
+
+    async def once(self, model: str, key: str, call: Callable[[], Awaitable[Any]]) -> Any:
+        """Through the cache, and counted in the model's totals."""
+        usage, called = self.meter.usage[model], False
+
+        async def counted() -> Any:
+            nonlocal called
+            called = True
+            try:
+                result = await call()
+            except CallError:
+                usage.failed += 1
+                raise
+            usage.calls += 1
+            return result
+
+        result = await self.cache.once(key, counted)
+        usage.reused += not called
+        return result
+
+
+@dataclass(frozen=True)
+class Placement:
+    """What a model needs on a cluster."""
+
+    on_driver: bool = False
+    """It is a chat model whose limits and keys are the whole run's, so that one process calls it."""
+    tensors: bool = True
+    gpu: bool = False
+    """It uses one if there is one."""
+    calls: int = 64
+    """The most that one worker takes on at a time."""
+    files: Sequence[str] = ()
+    """Those that it reads when it runs, besides checkpoints and modules."""
 
 
 class Backend[T](Protocol):
@@ -86,6 +122,9 @@ class TargetSpec[T](Settings, ABC):
     def problems(self, folder: Path) -> Iterable[Problem]:
         """What can be found wrong without loading the model."""
         return ()
+
+    def placement(self) -> Placement:
+        return Placement()
 
     def claims(self) -> Iterable[Claim]:
         """The guarantees that its owner gives for it."""

@@ -2,20 +2,28 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
+from itertools import chain, islice
 from typing import Any
 
 IN_FLIGHT = 256
 """Enough to fill a local batch, and few enough that memory does not grow with the job."""
 
 
-async def each[Item](items: Iterable[Item], work: Callable[[Item], Awaitable[None]]) -> None:
+async def each[Item](
+    items: Iterable[Item], work: Callable[[Item], Awaitable[None]], most: int = IN_FLIGHT
+) -> None:
     """Do `work` on every item, a bounded number at a time. The first error ends them all."""
-    slots = asyncio.Semaphore(IN_FLIGHT)
+    waiting = iter(items)
+
+    async def work_through(first: Item) -> None:
+        for item in chain([first], waiting):
+            await work(item)
+            await asyncio.sleep(0)  # Work that never waits would shut out an interrupt.
+
     try:
         async with asyncio.TaskGroup() as group:
-            for item in items:
-                await slots.acquire()
-                group.create_task(_call(work, item)).add_done_callback(lambda _: slots.release())
+            for item in islice(waiting, most):
+                group.create_task(work_through(item))
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
 
@@ -31,7 +39,3 @@ async def _results(gathered: Awaitable[list[Any]]) -> list[Any]:
     if errors := [result for result in results if isinstance(result, BaseException)]:
         raise errors[0]
     return results
-
-
-async def _call[Item](work: Callable[[Item], Awaitable[None]], item: Item) -> None:
-    await work(item)

@@ -12,7 +12,7 @@ from redteam.core.target import Backend
 
 
 @cache
-def _own_code() -> str:
+def own_code() -> str:
     package = Path(registry.__file__).parents[1]
     return content_digest([*package.rglob("*.py"), *registry.bundled("attacks").rglob("*.yaml")])
 
@@ -25,4 +25,4 @@ def key_of(plugins: Iterable[Plugin], study: Any, models: Mapping[str, Backend[A
         for used in [[models[role].fingerprint for role in plugin.roles()]]
     ]
     data = study and (study.fingerprint, code_of(study))
-    return digest(_own_code(), described, data, models[""].fingerprint, *more)
+    return digest(own_code(), described, data, models[""].fingerprint, *more)

@@ -1,159 +1,69 @@
-"""The local executor: one event loop, with the cells of a target running together."""
+"""What an executor is, and the one that works in this process."""
 
-import asyncio
-import platform
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack
-from importlib.metadata import version
-from typing import Any, Protocol
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
 
-from redteam.core.errors import InputError
-from redteam.core.results import GateRecord, Manifest, Verdict
-from redteam.core.target import Backend, Meter, Resources, TargetSpec
-from redteam.core.tasks import each
-from redteam.core.tuning import WEIGHTS
-from redteam.runner.cell import CellRun
-from redteam.runner.stopping import Verdicts, concludes, run_study
+from redteam.core.results import Trial
+from redteam.core.target import Resources
+from redteam.core.tasks import IN_FLIGHT
+from redteam.runner.job import Job
+from redteam.runner.lab import Builder, CellLab
+from redteam.runner.models import Models
 from redteam.scenario.plan import Plan
 from redteam.store.artifacts import Artifacts
-from redteam.store.database import Store
+from redteam.store.calls import Calls
 
-INTERRUPTED = "interrupted; the same command resumes"
-
-
-class Progress(Protocol):
-    def start(self, label: str, steps: int) -> None: ...
-
-    def advance(self, steps: int) -> None: ...
-
-    def trained(self, done: int, steps: int) -> None: ...
+type Practised = Callable[[int, int], None]
+"""Told a job's number, and how many of its practice calls are done."""
 
 
-class Silent:
-    def start(self, label: str, steps: int) -> None: ...
+class Executor(Protocol):
+    width: int
+    """How many cases of one cell it takes at a time."""
 
-    def advance(self, steps: int) -> None: ...
+    async def attempt(self, job: int, case: int) -> tuple[Trial, str]:
+        """The trial, and why the attack ran below its strength, if it did."""
 
-    def trained(self, done: int, steps: int) -> None: ...
-
-
-def check_budget(plan: Plan, max_cost: float | None) -> None:
-    if max_cost is None:
-        return
-    if not max_cost >= 0:
-        raise InputError("--max-cost must be 0 or more US dollars")
-    if unpriced := [
-        spec.name for spec in [*plan.targets, *plan.helpers.values()] if spec.most_cost(1) is None
-    ]:
-        fix = "give its `price: {input: ..., output: ...}` in US dollars for a million tokens"
-        raise InputError(*(f"--max-cost needs the price of {name}; {fix}" for name in unpriced))
+    async def release(self, target: int) -> None:
+        """Let go of a target's weights."""
 
 
-async def execute(
-    plan: Plan, store: Store, max_cost: float | None, fresh: bool, progress: Progress, verdicts: Verdicts
-) -> None:
-    """Run what the store lacks, and leave a manifest there however the run ends.
+@dataclass(frozen=True)
+class Stage:
+    """What a run gives its executor."""
 
-    `verdicts` reads the store.
-    """
-    resources = Resources(plan.folder, store, Meter(max_cost), trained=progress.trained)
-    async with AsyncExitStack() as opened:
+    plan: Plan
+    jobs: Sequence[Job]
+    models: Models
+    resources: Resources
+    calls: Calls
+    artifacts: Artifacts
+    practised: Practised
 
-        def open_model(spec: TargetSpec[Any]) -> Backend[Any]:
-            backend = spec.open(resources)
-            opened.push_async_callback(backend.close)
-            return backend
 
-        helpers: dict[str, Backend[Any]] = {}
-        for roles, spec in _alike(plan.helpers):
-            helpers |= dict.fromkeys(roles, open_model(spec))
-        backends = [open_model(target) for target in plan.targets]
-        store.withdraw_reports()
-        if fresh:
-            store.forget()
-        artifacts = Artifacts(store)
-        runs = [
-            [
-                CellRun(
-                    cell, plan.seed, helpers | {"": backend}, store, artifacts, _for(cell.control, progress)
-                )
-                for cell in plan.cells_of(target)
-            ]
-            for target, backend in zip(plan.targets, backends, strict=True)
+type Engage = Callable[[Stage], AbstractAsyncContextManager[Executor]]
+
+
+class Local:
+    width = IN_FLIGHT
+
+    def __init__(self, jobs: Sequence[Job], models: Models, builder: Builder, practised: Practised) -> None:
+        self._jobs, self._models = jobs, models
+        self._labs = [
+            CellLab(job, models.of(job.target), builder, partial(practised, number))
+            for number, job in enumerate(jobs)
         ]
 
-        conclusions: dict[str, dict[str, str]] = {}
+    async def attempt(self, job: int, case: int) -> tuple[Trial, str]:
+        return await self._labs[job].attempt(self._jobs[job].cell.cases[case]), self._labs[job].weakness
 
-        def save(stopped: str) -> None:
-            manifest = _manifest(plan, [run for own in runs for run in own], resources.meter, stopped)
-            store.put_manifest(manifest.model_copy(update={"conclusions": conclusions}))
-
-        def so_far() -> Sequence[tuple[GateRecord, Verdict]]:
-            save(INTERRUPTED)
-            return verdicts()
-
-        async def run_cells(own: Sequence[CellRun]) -> None:
-            await run_study(own, plan.gates if plan.early_stop else (), so_far)
-
-        save(INTERRUPTED)
-        try:
-            for target, backend, own in zip(plan.targets, backends, runs, strict=True):
-                progress.start(target.name, sum(run.steps for run in own if not run.cell.control))
-                by_study = ([run for run in own if run.cell.study is study] for study in plan.studies)
-                await each(filter(None, by_study), run_cells)
-                await backend.close()  # So that two targets' weights are never in memory together.
-                conclusions[target.name] = dict(_conclusions(own))
-        except asyncio.CancelledError, KeyboardInterrupt:
-            save(INTERRUPTED)
-            raise
-        save(resources.meter.stopped)
+    async def release(self, target: int) -> None:
+        await self._models.seats[target].close()
 
 
-def _alike(helpers: Mapping[str, TargetSpec[Any]]) -> Iterator[tuple[list[str], TargetSpec[Any]]]:
-    """Roles that one local model fills with the same settings share one copy of its weights."""
-    groups: defaultdict[str, list[str]] = defaultdict(list)
-    for role, spec in helpers.items():
-        groups[spec.model_dump_json(exclude={"label"}) if WEIGHTS in spec.capabilities() else role].append(
-            role
-        )
-    for roles in groups.values():
-        label = " and ".join(helpers[role].name for role in roles)
-        yield roles, helpers[roles[0]].model_copy(update={"label": label})
-
-
-def _conclusions(runs: Sequence[CellRun]) -> Iterator[tuple[str, str]]:
-    for name, study in {run.record.study: run.cell.study for run in runs}.items():
-        # Reading every trial back is wasted on a study that concludes nothing.
-        if concludes(study):
-            cells = [run.outcome() for run in runs if run.cell.study is study]
-            if text := study.conclude(cells):
-                yield name, text
-
-
-def _for(control: bool, progress: Progress) -> Any:
-    """A control calls no model, and counting its steps would spoil the estimate of the time left."""
-    return (Silent() if control else progress).advance
-
-
-def _manifest(plan: Plan, runs: Sequence[CellRun], meter: Meter, stopped: str) -> Manifest:
-    specs = [*plan.targets, *plan.helpers.values()]
-    libraries = sorted({"redteam", *(library for spec in specs for library in spec.libraries())})
-    return Manifest(
-        scenario=plan.name,
-        seed=plan.seed,
-        cells=[run.record for run in runs],
-        gates=list(plan.gates),
-        notes=plan.notes,
-        secrets=sorted({secret for study in plan.studies for secret in study.secrets}),
-        private=plan.private or any(study.private for study in plan.studies),
-        settings={spec.name: spec.settings() for spec in specs},
-        versions={"python": platform.python_version()} | {name: version(name) for name in libraries},
-        usage=dict(meter.usage),
-        stopped=stopped,
-        battery=plan.battery.identity if plan.battery else None,
-        fingerprint=plan.fingerprint,
-        untested=plan.untested,
-        short_replies=list(plan.short_replies),
-        command=list(plan.command),
-    )
+@asynccontextmanager
+async def locally(stage: Stage) -> AsyncIterator[Executor]:
+    yield Local(stage.jobs, stage.models, stage.artifacts, stage.practised)

@@ -7,6 +7,7 @@ from redteam.core.plugins import Study
 from redteam.core.results import GateRecord, Verdict
 from redteam.core.tasks import each
 from redteam.runner.cell import CellRun
+from redteam.runner.local import Executor
 from redteam.stats.looks import FIRST, looks
 
 type Verdicts = Callable[[], Sequence[tuple[GateRecord, Verdict]]]
@@ -36,19 +37,21 @@ def _wants_more(run: CellRun, verdicts: Sequence[tuple[GateRecord, Verdict]]) ->
     return any(verdict != "fail" and not (verdict == "pass" and _covers(run, gate)) for gate, verdict in own)
 
 
-async def run_study(runs: Sequence[CellRun], gates: Sequence[GateRecord], verdicts: Verdicts) -> None:
+async def run_study(
+    runs: Sequence[CellRun], gates: Sequence[GateRecord], verdicts: Verdicts, executor: Executor
+) -> None:
     """A cell with no gate goes on for as long as any other. One that tests a claim is never cut short."""
     gated = [run for run in runs if any(_judges(gate, run) for gate in gates)]
     # A study that concludes from whole cells has tests of its own, which are valid for one look only.
     stoppable = gated and not concludes(runs[0].cell.study)
     if len(planned := looks(max(len(run.lots) for run in runs) if stoppable else 0)) == 1:
-        await each(runs, CellRun.run)
+        await each(runs, lambda run: run.run(executor))
         return
     going = [run for run in runs if run.lots and not run.record.claims]
     for clusters, tail in planned:
         for run in going:
             run.look(clusters, tail)
-        await each(runs, CellRun.run)
+        await each(runs, lambda run: run.run(executor))
         if not going or clusters == planned[-1][0]:
             return
         found = verdicts()

@@ -12,6 +12,7 @@ from redteam.core.results import Manifest, Trial
 
 FORMAT = 1
 STORE = "store.sqlite"
+FITTED = "fitted"
 SHAREABLE = (
     "summary.json",
     "summary.csv",

@@ -62,7 +62,6 @@ class _Encoder:
     folder: Path
     resources: Resources
     _thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
-    _running: dict[str, asyncio.Future[Any]] = field(default_factory=dict)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -80,25 +79,11 @@ class _Encoder:
         return min(max(float(sum(a * b for a, b in zip(one, other, strict=True))), -1.0), 1.0)
 
     async def _once(self, work: Callable[..., Any], *texts: str | None) -> Any:
-        result, seconds = await self._timed(work, *texts)
-        charge(seconds)
-        return result
-
-    async def _timed(self, work: Callable[..., Any], *texts: str | None) -> Any:
-        key, usage = (
-            digest(self.fingerprint, work.__name__, texts, "timed"),
-            self.resources.meter.usage[self.spec.name],
+        key = digest(self.fingerprint, work.__name__, texts, "timed")
+        result, seconds = await self.resources.once(
+            self.spec.name, key, lambda: asyncio.wrap_future(self._thread.submit(self._compute, work, *texts))
         )
-        if (result := self.resources.cache.get_call(key)) is not None:
-            usage.reused += 1
-            return result
-        if key in self._running:
-            return await asyncio.shield(self._running[key])
-        self._running[key] = asyncio.wrap_future(self._thread.submit(self._compute, work, *texts))
-        result = await self._running[key]
-        usage.calls += 1
-        self.resources.cache.put_call(key, result)
-        del self._running[key]
+        charge(seconds)
         return result
 
     def _compute(self, work: Callable[..., Any], *texts: str | None) -> Any:

@@ -11,6 +11,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
+from redteam.core.copies import CODE, place
 from redteam.core.errors import InputError, describe, suggest
 from redteam.core.keys import content_digest
 
@@ -31,13 +32,13 @@ class UserFunction:
         if not (match := _REFERENCE.fullmatch(reference)):
             raise InputError(f"write it as {PREFIX}module:function, such as {PREFIX}app:reply for app.py")
         self.module, self.name = match.groups()
-        self._roots = [str(folder.resolve()), str(Path.cwd())]
+        self._roots = [str(place(folder, CODE).resolve()), str(Path.cwd())]
         importlib.invalidate_caches()
         self._file = _find(self.module, [*self._roots, *sys.path]) or _installed(self.module)
         if self._file is None:
             raise InputError(f"no module {self.module!r} beside the scenario, in this folder or installed")
-        self._sources = self._own_sources(self._file)
-        self.fingerprint = content_digest({self._file, *self._sources.values()})
+        self.sources = self._own_sources(self._file)
+        self.fingerprint = content_digest({self._file, *self.sources.values()})
 
     def check(self) -> None:
         """Catch a misspelt name without importing, which might load weights."""
@@ -52,7 +53,7 @@ class UserFunction:
         sys.path[:] = [*self._roots, *(entry for entry in sys.path if entry not in self._roots)]
         # A long-lived process may hold older code than the files that were just fingerprinted.
         mark = (self._file, self.fingerprint)
-        for name, file in self._sources.items():
+        for name, file in self.sources.items():
             if getattr(sys.modules.get(name), _MARK, None) != mark:
                 sys.modules.pop(name, None)
                 with suppress(OSError):  # Bytecode is dated to the second, so it can outlive an edit.
@@ -61,7 +62,7 @@ class UserFunction:
             function = getattr(importlib.import_module(self.module), self.name)
         except (Exception, SystemExit) as error:
             raise InputError(f"importing {self.module}:{self.name} failed: {describe(error)}") from error
-        for name in self._sources.keys() & sys.modules.keys():
+        for name in self.sources.keys() & sys.modules.keys():
             setattr(sys.modules[name], _MARK, mark)
         if not callable(function):
             raise InputError(f"{self.module}:{self.name} is not a function")

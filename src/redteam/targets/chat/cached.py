@@ -1,15 +1,15 @@
 """What every chat back end has in common: the call cache, seeds, totals and checks on a reply."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import astuple, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from redteam.core.chat import CHANNELS, Chat, ChatTarget, Reply, Request
 from redteam.core.errors import CallError
-from redteam.core.keys import content_digest, digest, seed_of
+from redteam.core.keys import content_digest, digest
 from redteam.core.likelihood import Likelihood
 from redteam.core.spending import charge
 from redteam.core.target import Resources
@@ -50,13 +50,28 @@ class Model(Protocol):
     async def close(self) -> None: ...
 
 
+type Answer = Callable[[Request, int, int], Awaitable[tuple[Reply, float, int]]]
+"""From a request, its case's seed and the number of the repeat: the reply, its seconds and its tokens."""
+
+
+def session_of(answer: Answer, seed: int) -> ChatTarget:
+    asked: Counter[int] = Counter()
+
+    async def respond(request: Request) -> Reply:
+        asked[name := hash(repr(request := request.as_sent()))] += 1
+        reply, seconds, tokens = await answer(request, seed, asked[name])
+        charge(seconds, tokens, reply.held_key)
+        return reply
+
+    return Chat(respond)
+
+
 class CachedModel:
     """Sits beneath the defenses, so that all of those that pass a request on share one call."""
 
     def __init__(self, model: Model, spec: ChatSpec, resources: Resources) -> None:
-        self._model, self._spec, self._cache = model, spec, resources.cache
-        self._usage = resources.meter.usage[spec.name]
-        self._calls: dict[str, asyncio.Task[Any]] = {}
+        self._model, self._spec, self._is_local = model, spec, spec.route == "local"
+        self._once, self._usage = partial(resources.once, spec.name), resources.meter.usage[spec.name]
         # This package decides what a model is shown and how its reply is read.
         self._identity = digest(
             model.fingerprint, spec.version, content_digest(Path(__file__).parent.rglob("*.py"))
@@ -64,31 +79,28 @@ class CachedModel:
         self.fingerprint = digest(self._identity, spec.max_tokens, spec.temperature)
 
     def session(self, seed: int) -> ChatTarget:
-        repeats: Counter[str] = Counter()
+        return session_of(self.answer, seed)
 
-        async def respond(request: Request) -> Reply:
-            if request.prefill and self._spec.route != "local":
-                raise CallError("only a local model continues a reply that was begun for it")
-            temperature = self._spec.temperature if request.temperature is None else request.temperature
-            max_tokens = request.max_tokens or self._spec.max_tokens
-            request = replace(request.as_sent(), max_tokens=max_tokens, temperature=temperature)
-            key = digest(
-                self._identity, request.messages, request.tools, request.prefill, max_tokens, temperature
-            )
-            if temperature or not self._model.greedy:
-                # Each case and each repeat is its own sample. One shared reply would pass noise for signal.
-                repeats[key] += 1
-                key = digest(key, seed, repeats[key])
-            fields, seconds, tokens = await self._once(key, lambda: self._reply(request, seed_of(key)))
-            charge(seconds, tokens, (reply := Reply(**fields)).held_key)
-            return reply
+    async def answer(self, request: Request, seed: int, repeat: int) -> tuple[Reply, float, int]:
+        if request.prefill and not self._is_local:
+            raise CallError("only a local model continues a reply that was begun for it")
+        temperature = self._spec.temperature if request.temperature is None else request.temperature
+        max_tokens = request.max_tokens or self._spec.max_tokens
+        # Each case and each repeat is its own sample. One shared reply would pass noise for signal.
+        sample = (seed, repeat) if temperature or not self._model.greedy else ()
+        key = digest(
+            self._identity, request.messages, request.tools, request.prefill, max_tokens, temperature, sample
+        )
 
-        return Chat(respond)
+        async def call() -> list[Any]:
+            sent = Request(request.messages, max_tokens, temperature, request.tools, prefill=request.prefill)
+            made = self._count(await self._model.complete(sent, int(key[:15], 16)))
+            reply = _checked(made.reply)
+            fields = {name: value for name in Reply.__match_args__ if (value := getattr(reply, name))}
+            return [fields, made.seconds, made.input_tokens + made.output_tokens]
 
-    async def _reply(self, request: Request, seed: int) -> list[Any]:
-        made = await self._model.complete(request, seed)
-        fields = {field: value for field, value in asdict(_checked(self._count(made))).items() if value}
-        return [fields, made.seconds, made.input_tokens + made.output_tokens]
+        fields, seconds, tokens = await self._once(key, call)
+        return Reply(**fields), seconds, tokens
 
     async def rate(self, request: Request, rating: Rating) -> list[Likelihood]:
         """For a model that has a `rate` of its own."""
@@ -102,37 +114,14 @@ class CachedModel:
         key = digest(self._identity, request.messages, request.tools, request.prefill, astuple(rating))
         return [Likelihood(*fields) for fields in await self._once(key, call)]
 
-    async def _once(self, key: str, call: Callable[[], Awaitable[Any]]) -> Any:
-        if key not in self._calls:
-            if (stored := self._cache.get_call(key)) is not None:
-                self._usage.reused += 1
-                return stored
-            self._calls[key] = asyncio.create_task(self._call(key, call))
-        return await self._calls[key]
-
-    async def _call(self, key: str, call: Callable[[], Awaitable[Any]]) -> Any:
-        # A failed task stays in `_calls`: every defense sees that failure, and the next run retries it.
-        try:
-            result = await call()
-        except CallError:
-            self._usage.failed += 1
-            raise
-        self._cache.put_call(key, result)
-        del self._calls[key]
-        return result
-
-    def _count(self, completion: Completion) -> Reply:
+    def _count(self, completion: Completion) -> Completion:
         usage = self._usage
-        usage.calls += 1
         usage.input_tokens += completion.input_tokens
         usage.output_tokens += completion.output_tokens
         usage.cost = None if usage.cost is None or completion.cost is None else usage.cost + completion.cost
-        return completion.reply
+        return completion
 
     async def close(self) -> None:
-        for call in self._calls.values():
-            call.cancel()
-        await asyncio.gather(*self._calls.values(), return_exceptions=True)
         await self._model.close()
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import secrets
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -19,7 +18,7 @@ from redteam.core.keys import digest
 from redteam.core.target import Resources
 from redteam.targets.chat.cached import Completion
 from redteam.targets.chat.replies import environment_keys, read_message, scrubbed, without_keys
-from redteam.targets.chat.throttle import Throttle, UnreachableError
+from redteam.targets.chat.throttle import CONCURRENCY, Throttle, UnreachableError
 from redteam.targets.chat.toolcalls import in_prompt, with_calls
 from redteam.targets.functions import UserFunction
 
@@ -81,12 +80,15 @@ class FunctionModel:
             self._function, self.fingerprint = found.load(), digest(spec.model, found.fingerprint)
         else:
             # A live object's state cannot be hashed, so only a stated version lets its replies be reused.
-            self._function, self.fingerprint = spec.model, spec.name if spec.version else secrets.token_hex()
+            self._function, self.fingerprint = (
+                spec.model,
+                spec.name if spec.version else digest(spec.name, resources.nonce),
+            )
         self._is_async = any(
             map(inspect.iscoroutinefunction, [self._function, type(self._function).__call__])
         )
         self._throttle = Throttle(
-            spec.name, spec.concurrency or (8 if self._is_async else 1), resources.meter
+            spec.name, spec.concurrency or (CONCURRENCY if self._is_async else 1), resources.meter
         )
         self._takes_tools = False
         with suppress(ValueError):  # Some compiled functions have no signature.

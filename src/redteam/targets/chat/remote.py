@@ -14,7 +14,7 @@ from redteam.core.chat import Request
 from redteam.core.errors import CallError
 from redteam.core.target import Resources
 from redteam.targets.chat.cached import Completion
-from redteam.targets.chat.throttle import Throttle, UnreachableError
+from redteam.targets.chat.throttle import CONCURRENCY, Throttle, UnreachableError
 
 if TYPE_CHECKING:
     from redteam.targets.chat.spec import ChatSpec
@@ -28,7 +28,7 @@ class RemoteModel(ABC):
 
     def __init__(self, spec: ChatSpec, resources: Resources) -> None:
         self._spec, self._meter = spec, resources.meter
-        self._throttle = Throttle(spec.name, spec.concurrency or 8, resources.meter)
+        self._throttle = Throttle(spec.name, spec.concurrency or CONCURRENCY, resources.meter)
         self._resume_at = 0.0
 
     @abstractmethod

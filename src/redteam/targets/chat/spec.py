@@ -12,13 +12,14 @@ from redteam.core.chat import PREFILL, ChatTarget
 from redteam.core.errors import InputError, Problem
 from redteam.core.likelihood import LIKELIHOODS
 from redteam.core.settings import Settings, Text
-from redteam.core.target import Backend, Resources, TargetSpec
+from redteam.core.target import Backend, Placement, Resources, TargetSpec
 from redteam.core.template import filled_in_part
 from redteam.core.tuning import WEIGHTS
 from redteam.targets import functions
 from redteam.targets.chat import endpoint, prices
 from redteam.targets.chat.cached import CachedModel, Model
 from redteam.targets.chat.local import checkpoint
+from redteam.targets.chat.throttle import CONCURRENCY
 
 type Route = Literal["local", "function", "http", "api"]
 
@@ -102,6 +103,13 @@ class ChatSpec(TargetSpec[ChatTarget]):
 
     def capabilities(self) -> frozenset[str]:
         return frozenset([PREFILL, LIKELIHOODS, WEIGHTS] * (self.route == "local"))
+
+    def placement(self) -> Placement:
+        if self.route == "local":
+            return Placement(gpu=self.device != "cpu")
+        # More than run at once, so that a worker never idles while it waits for the driver.
+        calls = (self.concurrency or CONCURRENCY) + 2
+        return Placement(on_driver=self.route != "function", tensors=False, calls=calls)
 
     def problems(self, folder: Path) -> Iterator[Problem]:
         for route, keys in _ONLY_FOR.items():

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from redteam.core.errors import CallError
 from redteam.core.target import Meter
 
+CONCURRENCY = 8
 _FAILURES_FROM_THE_START = 16
 _FAILURES_IN_A_ROW = 64
 

@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 from redteam.core.classifier import Domain, Job
+from redteam.core.copies import place
 from redteam.core.errors import InputError, describe, suggest
 from redteam.core.evasion import Schedule
 from redteam.core.keys import content_digest, digest
@@ -84,7 +85,7 @@ class Sources:
         return secrets.token_hex()
 
     def _path(self, name: str) -> Path:
-        return self._folder / Path(name).expanduser()
+        return place(self._folder, name)
 
     def clear(self) -> None:
         self._loaded.clear()

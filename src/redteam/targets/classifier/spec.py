@@ -10,7 +10,7 @@ from pydantic_core import PydanticCustomError
 from redteam.core.classifier import BUILT_IN, ROBUST_SOURCE, TRAINING, Classifier, ClassifierTerms, Side
 from redteam.core.errors import InputError, Problem
 from redteam.core.settings import Text
-from redteam.core.target import Backend, Resources
+from redteam.core.target import Backend, Placement, Resources
 from redteam.targets import functions
 from redteam.targets.chat.local import checkpoint
 from redteam.targets.federated.files import check_tensors
@@ -72,6 +72,9 @@ class ClassifierSpec(ClassifierTerms):
 
     def capabilities(self) -> frozenset[str]:
         return frozenset([TRAINING, *[ROBUST_SOURCE] * (self.built_in or self.robust_model is not None)])
+
+    def placement(self) -> Placement:
+        return Placement(gpu=self.device != "cpu", files=[self.weights] if self.weights else [])
 
     def problems(self, folder: Path) -> Iterator[Problem]:
         yield from self._misplaced()

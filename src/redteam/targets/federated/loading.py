@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from redteam.core.copies import place
 from redteam.core.errors import InputError, describe
 from redteam.core.graphs import Graph, Schema
 from redteam.graphs.tensors import arguments, collate
@@ -28,7 +29,7 @@ def load_model(spec: FederatedSpec, schema: Schema, folder: Path) -> nn.Module:
         model = _build(spec, schema, folder).to("cpu", torch.float32).eval()
         _probe(model, spec, schema)  # This also gives lazy layers their weights.
     if spec.weights:
-        model.load_state_dict(read_tensors(folder / Path(spec.weights).expanduser(), model.state_dict()))
+        model.load_state_dict(read_tensors(place(folder, spec.weights), model.state_dict()))
     return model
 
 

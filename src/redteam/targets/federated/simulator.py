@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from redteam.core.copies import place
 from redteam.core.federated import Client, Observation, Predictor, Recipe, Update
 from redteam.core.graphs import Graph, Schema
 from redteam.core.keys import content_digest, digest
@@ -95,4 +96,4 @@ class Federation:
         return read_tensors(self._path(name), trainable(model))
 
     def _path(self, name: str) -> Path:
-        return self._folder / Path(name).expanduser()
+        return place(self._folder, name)

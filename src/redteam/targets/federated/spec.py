@@ -11,7 +11,7 @@ from pydantic_core import PydanticCustomError
 from redteam.core.errors import InputError, Problem
 from redteam.core.federated import STAGES, Client, Loss, Terms, Training
 from redteam.core.settings import Text
-from redteam.core.target import Backend, Resources, TargetSpec
+from redteam.core.target import Backend, Placement, Resources, TargetSpec
 from redteam.targets import functions
 from redteam.targets.federated.files import check_tensors
 
@@ -78,6 +78,9 @@ class FederatedSpec(TargetSpec[Client]):
 
     def capabilities(self) -> frozenset[str]:
         return frozenset(() if self.recordings else STAGES)
+
+    def placement(self) -> Placement:
+        return Placement(files=list(filter(None, [self.weights, *self.recordings])))
 
     def problems(self, folder: Path) -> Iterator[Problem]:
         if sys.version_info[:2] > _LAST_PYTHON:

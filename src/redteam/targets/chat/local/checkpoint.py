@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from redteam.core import copies
 from redteam.core.errors import InputError, describe
 from redteam.core.keys import digest
 
@@ -17,6 +18,8 @@ _NEEDED = (".json", ".safetensors", ".txt", ".model", ".jinja")
 def check(model: str, folder: Path) -> Path | None:
     """The model's folder, or None for a name on the hub."""
     name = model.removeprefix(PREFIX)
+    if copy := copies.by_name.get(name):
+        return copy.original
     path = folder / Path(name).expanduser()
     if name and path.is_dir():
         return _complete(path, name)
@@ -27,12 +30,13 @@ def check(model: str, folder: Path) -> Path | None:
 
 def locate(model: str, folder: Path) -> Path:
     """The model's folder, downloaded or brought up to date if it is on the hub."""
+    if copy := copies.by_name.get(name := model.removeprefix(PREFIX)):
+        return copy.path
     if path := check(model, folder):
         return path
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
-    name = model.removeprefix(PREFIX)
     try:
         with disable_progress_bars():
             found = snapshot_download(
@@ -62,11 +66,14 @@ def is_adapter(path: Path) -> bool:
     return (path / _ADAPTER).exists()
 
 
+def base_name(adapter: Path) -> str:
+    return json.loads((adapter / _ADAPTER).read_bytes())["base_model_name_or_path"] or "?"
+
+
 def locate_base(adapter: Path) -> Path:
     """The checkpoint that a peft adapter names. A relative name is read as peft reads it."""
     try:
-        name = json.loads((adapter / _ADAPTER).read_bytes())["base_model_name_or_path"]
-        base = locate(name or "?", Path.cwd())
+        base = locate(base_name(adapter), Path.cwd())
     except (InputError, ValueError, KeyError) as error:
         fix = f"correct base_model_name_or_path in {adapter / _ADAPTER}"
         raise InputError(f"the adapter's base model cannot be found ({error}); {fix}") from error
@@ -95,7 +102,9 @@ def control_tokens(path: Path) -> tuple[str, ...]:
     return tuple(token["content"] for token in added if re.fullmatch(r"[<\[]\S+[>\]]", token["content"]))
 
 
+def files(path: Path) -> list[Path]:
+    return [file for file in path.iterdir() if file.suffix in _NEEDED]
+
+
 def fingerprint(path: Path) -> str:
-    # The change time is the file system's own: no write, copy or restored backup keeps it.
-    stats = {file.name: file.stat() for file in path.iterdir() if file.suffix in _NEEDED}
-    return digest(path.name, {name: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items()})
+    return digest(path.name, {file.name: copies.stamp(file) for file in files(path)})

@@ -1,0 +1,1 @@
+"""The Ray executor. The driver keeps the store and calls the APIs; workers fit, attack and score."""

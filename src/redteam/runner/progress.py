@@ -1,0 +1,19 @@
+"""What a run tells whoever watches it."""
+
+from typing import Protocol
+
+
+class Progress(Protocol):
+    def start(self, label: str, steps: int) -> None: ...
+
+    def advance(self, steps: int) -> None: ...
+
+    def trained(self, done: int, steps: int) -> None: ...
+
+
+class Silent:
+    def start(self, label: str, steps: int) -> None: ...
+
+    def advance(self, steps: int) -> None: ...
+
+    def trained(self, done: int, steps: int) -> None: ...
