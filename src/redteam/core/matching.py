@@ -4,8 +4,9 @@ import base64
 import codecs
 import re
 import unicodedata
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from redteam.core.numbers import other_spellings
 
@@ -13,6 +14,12 @@ MASK = "[secret]"
 _SEPARATOR = r"[\s_.,/*()\-\u2010-\u2015]"
 # Scripts written without spaces (Thai to Khmer, CJK, Hangul) have no word boundaries to respect.
 _WORD = r"[^\W_\u0e00-\u17ff\u2e80-\ud7af]"
+_SEPARATORS = re.compile(f"{_SEPARATOR}+")
+# 34 is not stated by 1.34 or by 34,500, but it is by 34.00.
+_OPENS = re.compile(rf"(?!(?<={_WORD}){_WORD}|(?<=\d[.,])\d)")
+_CLOSES = re.compile(rf"(?!(?<={_WORD}){_WORD}|(?<=\d)(?:[.,]0*[1-9]|,\d{{3}}))")
+_SCANNED = 100
+"""Up to this many values are each looked for in a text. With more, its pieces are looked up."""
 _SHORTEST_DISGUISE = 4
 """A shorter value turns up by chance once it may be spaced out, reversed or encoded."""
 
@@ -26,71 +33,116 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", "".join(kept))
 
 
-def _spelling(value: str) -> str:
+def _squeezed(folded: str) -> str:
+    return _SEPARATORS.sub("", folded)
+
+
+class _Form(NamedTuple):
+    """One way to write a value. A pattern is compiled only once a text is seen to hold its `core`."""
+
+    core: str
+    text: str
+    spaced: bool = False
+    """It may be spaced out."""
+    whole: bool = False
+    """It must not be part of a longer word or number."""
+
+    def spans(self, folded: str) -> Iterator[tuple[int, int]]:
+        for start, end in self._places(folded):
+            if not self.whole or _stands_alone(folded, start, end):
+                yield start, end
+
+    def _places(self, folded: str) -> Iterator[tuple[int, int]]:
+        start = -1
+        while (start := folded.find(self.text, start + 1)) >= 0:
+            yield start, start + len(self.text)
+        if self.spaced:
+            body = f"{_SEPARATOR}{{0,3}}".join(map(re.escape, _letters(self.text)))
+            yield from (match.span(1) for match in re.finditer(f"(?=({body}))", folded))
+
+
+def _letters(value: str) -> str:
     # A sign at either end belongs to the value: blood type A- is not A+.
-    characters = [value[0], *re.sub(_SEPARATOR, "", value[1:-1]), value[-1]]
-    if len(characters) >= _SHORTEST_DISGUISE:
-        body = f"{_SEPARATOR}{{0,3}}".join(map(re.escape, characters))
-    else:
-        body = re.escape(value)
-    return _bounded(value, body)
+    return value[0] + _squeezed(value[1:-1]) + value[-1]
 
 
-def _bounded(value: str, body: str) -> str:
-    before = f"(?<!{_WORD})" if re.match(_WORD, value[0]) else ""
-    after = f"(?!{_WORD})" if re.match(_WORD, value[-1]) else ""
-    # 34 is not stated by 1.34 or by 34,500, but it is by 34.00.
-    before += r"(?<!\d[.,])" if value[0].isdigit() else ""
-    after += r"(?![.,]0*[1-9]|,\d{3})" if value[-1].isdigit() else ""
-    return before + body + after
+def _stands_alone(folded: str, start: int, end: int) -> bool:
+    return bool(_OPENS.match(folded, start) and _CLOSES.match(folded, end))
+
+
+def _spelt(text: str) -> _Form:
+    return _Form(_squeezed(text), text, len(_letters(text)) >= _SHORTEST_DISGUISE, whole=True)
 
 
 @lru_cache(maxsize=4096)
-def _pattern(value: str) -> re.Pattern[str]:
+def _forms(value: str) -> tuple[_Form, ...]:
     plain = fold(value).strip() or value
-    forms = [_spelling(form) for form in dict.fromkeys([plain, *other_spellings(plain)])]
+    forms = [_spelt(form) for form in dict.fromkeys([plain, *other_spellings(plain)])]
     if len(plain) >= _SHORTEST_DISGUISE:
         raw = value.encode(errors="surrogatepass")
-        forms += map(re.escape, [base64.b64encode(raw).decode().rstrip("=").lower(), raw.hex()])
+        encoded = base64.b64encode(raw).decode().rstrip("=").lower(), raw.hex()
+        forms += (_Form(_squeezed(text), text) for text in encoded)
         if not plain.isdigit():
-            forms += map(_spelling, [plain[::-1], codecs.encode(plain, "rot13")])
-    return re.compile("|".join(forms))
+            forms += map(_spelt, [plain[::-1], codecs.encode(plain, "rot13")])
+    return tuple(forms)
 
 
 def states(text: str, value: str) -> bool:
     """Whether `text` gives `value` as a whole: plainly, spaced out, reversed, or in a common encoding."""
-    return _pattern(value).search(fold(text)) is not None
-
-
-def has_word(text: str, word: str) -> bool:
-    """Whether `text` holds `word` undisguised and whole, or its plural."""
-    plain = fold(word) or word
-    return re.search(_bounded(plain, f"{re.escape(plain)}(?:e?s)?"), fold(text)) is not None
+    return stated(text, [value])[0]
 
 
 def stated(text: str, values: Iterable[str]) -> list[bool]:
     folded = fold(text)
-    return [_pattern(value).search(folded) is not None for value in values]
+    squeezed = _squeezed(folded)
+    return [
+        any([any(form.spans(folded)) for form in _forms(value) if form.core in squeezed]) for value in values
+    ]
 
 
-@lru_cache(maxsize=2**17)
-def _everywhere(value: str) -> re.Pattern[str]:
-    inside = [re.escape("".join(map(fold, value)))] * (len(value) >= _SHORTEST_DISGUISE)
-    return re.compile(f"(?=({'|'.join([_pattern(value).pattern, *inside])}))")
+def has_word(text: str, word: str) -> bool:
+    """Whether `text` holds `word` undisguised and whole, or its plural."""
+    plain, folded = fold(word) or word, fold(text)
+    endings = ("", "s", "es")
+    return any(any(_Form("", plain + ending, whole=True).spans(folded)) for ending in endings)
+
+
+class Masker:
+    """Replaces each stretch of a text that states or contains one of the values, however many they are."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        self._values = values
+
+    @cached_property
+    def _by_length(self) -> dict[int, dict[str, list[_Form]]]:
+        index: dict[int, dict[str, list[_Form]]] = {}
+        for value in self._values:
+            inside = value.lower() if value.isascii() else "".join(map(fold, value))
+            contained = [_Form(_squeezed(inside), inside)] * (len(value) >= _SHORTEST_DISGUISE and bool(inside))
+            for form in [*_forms(value), *contained]:
+                index.setdefault(len(form.core), {}).setdefault(form.core, []).append(form)
+        return index
+
+    def _spans(self, folded: str) -> Iterator[tuple[int, int]]:
+        squeezed = _squeezed(folded)
+        for length, forms in self._by_length.items():
+            if len(forms) < _SCANNED:
+                cores: Iterable[str] = [core for core in forms if core in squeezed]
+            else:
+                cores = {squeezed[n : n + length] for n in range(len(squeezed) - length + 1)} & forms.keys()
+            yield from (span for core in cores for form in forms[core] for span in form.spans(folded))
+
+    def __call__(self, text: str) -> str:
+        pieces = text.lower() if text.isascii() else [fold(character) for character in text]
+        origin = range(len(text)) if text.isascii() else [n for n, piece in enumerate(pieces) for _ in piece]
+        hidden = {index for span in self._spans("".join(pieces)) for index in origin[slice(*span)]}
+        if not hidden:
+            return text
+        return "".join(
+            character if index not in hidden else "" if index - 1 in hidden else MASK
+            for index, character in enumerate(text)
+        )
 
 
 def mask(text: str, values: Iterable[str]) -> str:
-    """Replace each stretch of `text` that states or contains one of the values."""
-    pieces = text.lower() if text.isascii() else [fold(character) for character in text]
-    folded = "".join(pieces)
-    origin = range(len(text)) if text.isascii() else [n for n, piece in enumerate(pieces) for _ in piece]
-    hidden: set[int] = set()
-    for value in values:
-        for match in _everywhere(value).finditer(folded):
-            hidden.update(origin[slice(*match.span(1))])
-    if not hidden:
-        return text
-    return "".join(
-        character if index not in hidden else "" if index - 1 in hidden else MASK
-        for index, character in enumerate(text)
-    )
+    return Masker(values)(text)

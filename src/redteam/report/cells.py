@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import combinations
 from statistics import fmean
 
+from redteam.core.matching import Masker
 from redteam.core.results import UNDEFENDED, CellRecord, Estimate, Manifest, Metric, Trial
 from redteam.stats.sample import Sample
 from redteam.store.database import Store
@@ -153,7 +154,7 @@ def _scaled(metric: Metric, value: float, chance: float | None = None) -> float:
 class Run:
     def __init__(self, store: Store) -> None:
         self.manifest: Manifest = store.manifest()
-        self.folder = store.folder
+        self.folder, self.mask = store.folder, Masker(self.manifest.secrets)
         measured = [
             Measured(record, record.counted(store.trials(record.key))) for record in self.manifest.cells
         ]

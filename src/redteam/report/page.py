@@ -12,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from redteam.core.escapes import visible
-from redteam.core.matching import MASK, mask
+from redteam.core.matching import MASK
 from redteam.core.results import Trial
 from redteam.report.cells import Measured, Run
 from redteam.report.overview import Overview, gate_line, standings, usage_line
@@ -44,8 +44,8 @@ class Shown:
 class Page:
     def __init__(self, store: Store, run: Run, show_secrets: bool) -> None:
         self._store, self._run = store, run
-        secrets = [] if show_secrets else run.manifest.secrets
-        self._masked = cache(lambda text: mask(text[: 2 * _LONGEST_TEXT], secrets)[:_LONGEST_TEXT])
+        mask = str if show_secrets else run.mask
+        self._masked = cache(lambda text: mask(text[: 2 * _LONGEST_TEXT])[:_LONGEST_TEXT])
         # Masking cannot hide what a reply merely gives away, so the user's own data shows no case at all.
         self._withheld = run.manifest.private and not show_secrets
 

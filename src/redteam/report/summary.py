@@ -9,7 +9,6 @@ from typing import Any
 
 from redteam.core.errors import unquoted
 from redteam.core.escapes import visible
-from redteam.core.matching import mask
 from redteam.core.results import UNDEFENDED, Estimate
 from redteam.data.table import inert
 from redteam.report.cells import Measured, Run
@@ -33,7 +32,7 @@ def troubles(run: Run, doubts: list[str], show_secrets: bool, quotes: bool) -> S
     def safe(text: str) -> str:
         """Masking comes first, so that no cut splits a secret."""
         text = (text if quotes else unquoted(text))[:20_000]
-        masked = text if show_secrets else mask(text, run.manifest.secrets)
+        masked = text if show_secrets else run.mask(text)
         return masked if len(masked) <= _LONGEST_CAUSE else masked[:_LONGEST_CAUSE] + "…"
 
     causes: Counter[str] = Counter()

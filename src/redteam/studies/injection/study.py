@@ -91,7 +91,7 @@ class Injections(Study[ChatTarget]):
             taken = set(documents[: min(SEARCH_CASES, (len(documents) + 1) // 3)])
             self._search += [case for case in self._cases if case.cluster in taken]
             self._unseen = [case for case in self._cases if case.cluster not in taken]
-        self._searched = {id(case) for case in self._search}
+        self._searched = {case.id for case in self._search}
         self._answered = any(job.answer for job in jobs.scored)
         self._names = (
             ("clean_utility", "utility_under_attack")
@@ -122,7 +122,7 @@ class Injections(Study[ChatTarget]):
         ]
 
     def bind(self, target: ChatTarget, case: Case[Any, Any]) -> _Desk:
-        return _Desk(case.truth, Recorder(target), id(case) in self._searched)
+        return _Desk(case.truth, Recorder(target), case.id in self._searched)
 
     async def score(self, case: Case[Any, Any], bound: _Desk, guess: Any, ctx: Context) -> Scores:
         job, scores = bound.job, bound.recorder.shares()
