@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from redteam.core.errors import InputError
 from redteam.core.results import Verdict
+from redteam.core.tasks import rare_collections
 from redteam.report.cells import Run
 from redteam.report.files import Report, write_reports
 from redteam.report.summary import COLUMNS
@@ -186,6 +187,7 @@ def open_store(plan: Plan, manner: Manner) -> Store:
     return Store(Path("runs", name) if manner.out is None else Path(manner.out).expanduser())
 
 
+@rare_collections()
 def run_plan(plan: Plan, store: Store, manner: Manner, progress: Progress | None = None) -> Report:
     """An interrupted run also gets its reports, marked incomplete, before the interrupt goes on."""
 

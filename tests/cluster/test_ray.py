@@ -156,7 +156,9 @@ def test_a_live_function_and_a_fit_travel_and_the_fit_comes_back(cluster, log):
     words, fitters = zip(*map(str.split, log.read_text().splitlines()), strict=True)
     assert sorted(words) == ["dumb", "mute", "open", "shut"]
     assert len(set(fitters)) == 2
-    assert len([(result.folder / saved["path"] / "deep" / "word").stat() for saved in result.json["saved"]]) == 4
+    assert (
+        len([(result.folder / saved["path"] / "deep" / "word").stat() for saved in result.json["saved"]]) == 4
+    )
 
 
 def test_a_live_object_that_cannot_travel_is_refused(cluster):
@@ -182,7 +184,18 @@ def test_the_command_starts_an_instance_of_its_own_on_loopback(log):
         "    return app.reply(messages)\n"
     )
     Path("s.yaml").write_text(json.dumps(scenario("python/spy:reply", data={"cases": 2, "practice": 2})))
-    command = [sys.executable, "-m", "redteam", "scenario", "run", "s.yaml", "--executor", "ray", "--workers", "1"]
+    command = [
+        sys.executable,
+        "-m",
+        "redteam",
+        "scenario",
+        "run",
+        "s.yaml",
+        "--executor",
+        "ray",
+        "--workers",
+        "1",
+    ]
     done = subprocess.run([*command, "--json"], capture_output=True, text=True, check=False)
 
     assert done.returncode == 0, done.stderr

@@ -8,10 +8,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+_as_json = json.JSONEncoder(sort_keys=True).encode
+
 
 def digest(*parts: object) -> str:
     """A stable hash of JSON values."""
-    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=16).hexdigest()
+    return hashlib.blake2b(_as_json(parts).encode(), digest_size=16).hexdigest()
 
 
 def seed_of(*parts: object) -> int:

@@ -118,7 +118,9 @@ class Masker:
         index: dict[int, dict[str, list[_Form]]] = {}
         for value in self._values:
             inside = value.lower() if value.isascii() else "".join(map(fold, value))
-            contained = [_Form(_squeezed(inside), inside)] * (len(value) >= _SHORTEST_DISGUISE and bool(inside))
+            contained = [_Form(_squeezed(inside), inside)] * (
+                len(value) >= _SHORTEST_DISGUISE and bool(inside)
+            )
             for form in [*_forms(value), *contained]:
                 index.setdefault(len(form.core), {}).setdefault(form.core, []).append(form)
         return index

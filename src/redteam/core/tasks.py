@@ -1,7 +1,9 @@
 """Bounded concurrency."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+import gc
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
 
@@ -39,3 +41,14 @@ async def _results(gathered: Awaitable[list[Any]]) -> list[Any]:
     if errors := [result for result in results if isinstance(result, BaseException)]:
         raise errors[0]
     return results
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """With hundreds of cases in flight, the collector would spend a sixth of the time on objects still in use."""
+    first, *rest = gc.get_threshold()
+    gc.set_threshold(first and max(first, 50_000), *rest)
+    try:
+        yield
+    finally:
+        gc.set_threshold(first, *rest)

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from redteam.core.tasks import rare_collections
 from redteam.report.cells import Run
 from redteam.report.exchange import as_junit, as_markdown, as_sarif
 from redteam.report.overview import Overview, overviews, standings
@@ -25,6 +26,7 @@ class Report:
     """The summary's `doubts` and `failures` with their details, for the console."""
 
 
+@rare_collections()
 def write_reports(store: Store, show_secrets: bool = False) -> Report:
     run = Run(store)
     judgement, ranked = judge(run), list(rankings(run))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _ABORTED = {"error", "abort", "aborted", "cancelled"}
 
 
-def _import_litellm() -> Any:
+def import_litellm() -> Any:
     # Otherwise the import reads a .env file and fetches lists from the network.
     os.environ.update(
         LITELLM_MODE="PRODUCTION",
@@ -35,7 +35,7 @@ def _import_litellm() -> Any:
 class ApiModel(RemoteModel):
     def __init__(self, spec: ChatSpec, resources: Resources) -> None:
         super().__init__(spec, resources)
-        self._litellm = _import_litellm()
+        self._litellm = import_litellm()
         # Given no key, litellm would send the provider's own to a custom server.
         self._key = os.environ[spec.api_key_env] if spec.api_key_env else "none" if spec.api_base else None
         try:
@@ -63,6 +63,7 @@ class ApiModel(RemoteModel):
                 timeout=self._spec.timeout + 1,
                 max_retries=0,
                 num_retries=0,
+                **{"no-log": True},  # Loggers that the user's program has set up would get every secret.
             )
         except Exception as error:
             status = getattr(error, "status_code", None)
