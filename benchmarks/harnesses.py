@@ -115,7 +115,7 @@ def main() -> int:
             same = sum(replies[prompt].strip() == reply.strip() for prompt, reply in expected.items())
             trials = ", ".join(f"{seconds:.1f} s at {n}" for n, seconds in tried.items()) or "none"
             print(
-                f"{peer}, {at_once} at once: {other}; {same} of {len(replies)} replies identical (trials: {trials})",
+                f"{peer}, {at_once} at once: {other}; {same} replies identical (trials: {trials})",
                 flush=True,
             )
             best, fewest = [*best, other.seconds], min(fewest, same)

@@ -1,4 +1,4 @@
-"""Timing whole processes. As a script, it runs the benchmarks that it is given and adds each one's peak memory."""
+"""Timing whole processes. As a script, it runs the benchmarks named and adds each one's peak memory."""
 
 import os
 import subprocess

@@ -1,5 +1,6 @@
 """The Ray executor on a real cluster of two nodes, on loopback."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -33,7 +34,8 @@ def slow(messages):
     return reply(messages)
 
 def mortal(messages):
-    if LOG.exists() and LOG.read_text().count("\\n") > 150 and not (mark := LOG.with_suffix(".died")).exists():
+    mark = LOG.with_suffix(".died")
+    if LOG.exists() and LOG.read_text().count("\\n") > 150 and not mark.exists():
         mark.touch()
         os.kill(os.getpid(), signal.SIGKILL)
     return slow(messages)
@@ -137,7 +139,7 @@ def test_a_live_function_and_a_fit_travel_and_the_fit_comes_back(cluster, log):
         async def fit(self, target, study, folder, ctx):
             with log.open("a") as file:
                 print(self.word, os.getpid(), file=file)
-            time.sleep(0.3)
+            await asyncio.sleep(0.3)
             (folder / "deep").mkdir()
             (folder / "deep" / "word").write_text(self.word * 1000)
 

@@ -28,7 +28,7 @@ Limit = Annotated[int | None, Option(metavar="N", help="Use the first N cases on
 Only = Annotated[list[str] | None, Option(metavar="ATTACK", help="Run this attack only; repeat it for more.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder [default: runs/NAME].")]
 MaxCost = Annotated[float | None, Option(metavar="USD", help="Stop calling APIs past this.")]
-Fresh = Annotated[bool, Option("--fresh", help="Discard the folder's stored calls first.")]
+Fresh = Annotated[bool, Option("--fresh", help="Reuse none of the folder's calls and fits.")]
 ShowSecrets = Annotated[bool, Option("--show-secrets", help="Leave secrets and cases in the reports.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document, and all else to stderr.")]
 Check = Annotated[bool, Option("--check", help="Only say what would run, be skipped and be spent.")]

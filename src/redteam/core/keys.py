@@ -29,8 +29,13 @@ def identified[Row](rows: Iterable[Row], content: Callable[[Row], object]) -> It
         yield f"{name}-{seen[name]}", row
 
 
+def file_digest(file: Path) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "blake2b").hexdigest()
+
+
 def content_digest(files: Iterable[Path]) -> str:
-    return digest([hashlib.blake2b(file.read_bytes()).hexdigest() for file in sorted(files)])
+    return digest([file_digest(file) for file in sorted(files)])
 
 
 def code_of(plugin: object) -> str:

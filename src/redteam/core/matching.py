@@ -96,7 +96,7 @@ def stated(text: str, values: Iterable[str]) -> list[bool]:
     folded = fold(text)
     squeezed = _squeezed(folded)
     return [
-        any([any(form.spans(folded)) for form in _forms(value) if form.core in squeezed]) for value in values
+        any(any(form.spans(folded)) for form in _forms(value) if form.core in squeezed) for value in values
     ]
 
 

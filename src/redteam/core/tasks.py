@@ -45,7 +45,7 @@ async def _results(gathered: Awaitable[list[Any]]) -> list[Any]:
 
 @contextmanager
 def rare_collections() -> Iterator[None]:
-    """With hundreds of cases in flight, the collector would spend a sixth of the time on objects still in use."""
+    """With hundreds of cases in flight, the collector wastes up to a sixth of the time on live objects."""
     first, *rest = gc.get_threshold()
     gc.set_threshold(first and max(first, 50_000), *rest)
     try:

@@ -1,18 +1,22 @@
 """A run folder's SQLite store: finished calls, trials and the manifest, all as JSON."""
 
 import json
+import shutil
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
+
+from pydantic import ValidationError
 
 from redteam.core.errors import InputError, StoreError
 from redteam.core.results import Manifest, Trial
 
 FORMAT = 1
 STORE = "store.sqlite"
-FITTED = "fitted"
+FITTED, DRAFT = "fitted", ".partial"
 SHAREABLE = (
     "summary.json",
     "summary.csv",
@@ -22,6 +26,7 @@ SHAREABLE = (
     "summary.sarif",
 )
 
+_strict_json = json.JSONEncoder(allow_nan=False).encode
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE calls (key TEXT PRIMARY KEY, reply TEXT NOT NULL);
@@ -58,6 +63,7 @@ class Store:
             raise
 
     def _open(self) -> None:
+        self._db.create_function("checksum", 1, _checksum)
         try:
             # The lock is held until the connection closes, and the system frees it if the process dies.
             self._db.executescript(
@@ -88,57 +94,92 @@ class Store:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            raise StoreError(
-                f"the run folder {self.folder} failed: {error}; finished work is kept"
-            ) from error
+            raise self._failure(error) from error
 
     def _run(self, statement: str, *values: object) -> sqlite3.Cursor:
-        with self.writing():
+        try:
             return self._db.execute(statement, values)
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+
+    def _rows(self, statement: str, *values: object) -> Iterator[Any]:
+        with self.writing():
+            yield from self._db.execute(statement, values)
+
+    def _failure(self, error: Exception) -> StoreError:
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            return StoreError(f"{self.folder / STORE} is damaged; choose another --out")
+        return StoreError(f"the run folder {self.folder} failed: {error}; finished work is kept")
+
+    def _damaged(self, what: str) -> StoreError:
+        return StoreError(f"{what} in {self.folder / STORE} is damaged; run the scenario again to mend it")
 
     def get_call(self, key: str) -> Any | None:
-        row = self._run("SELECT reply FROM calls WHERE key = ? AND json_valid(reply)", key).fetchone()
-        return json.loads(row[0]) if row else None
+        """None also for an entry that fails its checksum, which is then made again."""
+        if row := self._run("SELECT CAST(reply AS BLOB) FROM calls WHERE key = ?", key).fetchone():
+            mark, _, text = row[0][1:-1].partition(b",")
+            if mark == b"%d" % _checksum(text):
+                return json.loads(text)
+        return None
 
     def put_call(self, key: str, value: Any) -> None:
-        self._run("REPLACE INTO calls VALUES (?, ?)", key, json.dumps(value))
+        text = json.dumps(value)
+        self._run("REPLACE INTO calls VALUES (?, ?)", key, f"[{_checksum(text.encode())},{text}]")
 
     def resume(self, cell: str) -> set[str]:
         """The cases of a cell that need not run again. Its other trials are dropped."""
-        self._run("DELETE FROM trials WHERE cell = ? AND NOT (reusable AND json_valid(outcome))", cell)
-        return {case for (case,) in self._run("SELECT id FROM trials WHERE cell = ?", cell)}
+        self._run(
+            "DELETE FROM trials WHERE cell = ? "
+            "AND (reusable IS NOT checksum(CAST(outcome AS BLOB)) OR NOT json_valid(detail))",
+            cell,
+        )
+        return {case for (case,) in self._rows("SELECT id FROM trials WHERE cell = ?", cell)}
 
     def put_trial(self, cell: str, trial: Trial, reusable: bool) -> None:
         fields = [trial.cluster, trial.scores, trial.weights, trial.error, trial.slices, trial.doubt]
-        outcome = json.dumps(fields, allow_nan=False)
-        values = (cell, trial.case, reusable, outcome, json.dumps(trial.detail))
+        outcome = _strict_json(fields)
+        values = (
+            cell,
+            trial.case,
+            reusable and _checksum(outcome.encode()),
+            outcome,
+            json.dumps(trial.detail),
+        )
         self._run("REPLACE INTO trials VALUES (?, ?, ?, ?, ?)", *values)
 
-    def trials(
-        self,
-        cell: str,
-    ) -> Iterator[Trial]:
+    def trials(self, cell: str) -> Iterator[Trial]:
         """Without their detail."""
-        rows = self._run("SELECT id, outcome FROM trials WHERE cell = ? ORDER BY id", cell)
-        return (Trial(case, *json.loads(outcome)) for case, outcome in rows)
+        query = "SELECT id, reusable, CAST(outcome AS BLOB) FROM trials WHERE cell = ? ORDER BY id"
+        for case, mark, outcome in self._rows(query, cell):
+            if mark not in {0, 1} and mark != _checksum(outcome):
+                raise self._damaged("a case")
+            yield Trial(case, *self._parsed(outcome, "a case"))
 
     def details(self, cell: str) -> Iterator[str]:
         """As JSON, in the order of `trials`."""
-        return (text for (text,) in self._run("SELECT detail FROM trials WHERE cell = ? ORDER BY id", cell))
+        return (text for (text,) in self._rows("SELECT detail FROM trials WHERE cell = ? ORDER BY id", cell))
 
     def detail(self, cell: str, case: str) -> Any:
-        return json.loads(
-            self._run("SELECT detail FROM trials WHERE cell = ? AND id = ?", cell, case).fetchone()[0]
-        )
+        query = "SELECT CAST(detail AS BLOB) FROM trials WHERE cell = ? AND id = ?"
+        return self._parsed(self._run(query, cell, case).fetchone()[0], "a transcript")
+
+    def _parsed(self, text: bytes, what: str) -> Any:
+        try:
+            return json.loads(text.decode())
+        except ValueError:
+            raise self._damaged(what) from None
 
     def put_manifest(self, manifest: Manifest) -> None:
         self._run("REPLACE INTO manifest VALUES (1, ?)", json.dumps(manifest.model_dump()))
         self.started = True
 
     def manifest(self) -> Manifest:
-        if not (row := self._run("SELECT value FROM manifest").fetchone()):
+        if not (row := self._run("SELECT CAST(value AS BLOB) FROM manifest").fetchone()):
             raise InputError(f"{self.folder} holds no run yet")
-        return Manifest.model_validate(json.loads(row[0]))
+        try:
+            return Manifest.model_validate(self._parsed(row[0], "the run's description"))
+        except ValidationError:
+            raise self._damaged("the run's description") from None
 
     def withdraw_reports(self) -> None:
         """So that a killed run leaves no earlier verdict standing."""
@@ -149,6 +190,14 @@ class Store:
     def forget(self) -> None:
         self._run("DELETE FROM trials")
         self._run("DELETE FROM calls")
+        with self.writing():
+            for draft in self.folder.glob(f"{FITTED}/*{DRAFT}"):
+                shutil.rmtree(draft)
+
+
+def _checksum(data: bytes) -> int:
+    """Never 0 or 1, which in `reusable` stand for no, and for yes without a checksum."""
+    return zlib.crc32(data) + 2
 
 
 def _claim(folder: Path) -> None:
