@@ -19,14 +19,21 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: setup .venv/peers
-	$(BIN)/python benchmarks/engine.py
-	$(BIN)/python benchmarks/decoder.py
-	$(BIN)/python benchmarks/teachers.py
-	$(BIN)/python benchmarks/training.py
-	$(BIN)/python benchmarks/probes.py
-	$(BIN)/python benchmarks/stopping.py
-	PYTHONPATH=.venv/peers $(BIN)/python benchmarks/evasion.py
+# DATA, a folder with graphs/ and mcq/arc_easy_test.jsonl, adds the two benchmarks that need public data.
+bench: setup .venv/peers .venv/inspect .venv/garak $(if $(DATA),.venv/lm-eval)
+	PYTHONPATH=.venv/peers $(BIN)/python benchmarks/measure.py "harnesses.py local" "harnesses.py api" \
+		engine.py scale.py tables.py workers.py kills.py training.py teachers.py evasion.py \
+		decoder.py probes.py stopping.py coverage.py $(if $(DATA),"gradients.py $(DATA)/graphs" \
+		"choices.py $(DATA)/mcq/arc_easy_test.jsonl --lm-eval .venv/lm-eval/bin/lm_eval")
+
+# Each harness has an environment of its own, since their needs conflict. All get our torch.
+.venv/inspect: PACKAGES := inspect-ai openai transformers accelerate
+.venv/garak: PACKAGES := garak
+.venv/lm-eval: PACKAGES := 'lm-eval[hf]'
+.venv/inspect .venv/garak .venv/lm-eval: | .venv/installed
+	$(UV) venv --quiet --python $(VERSION) $@
+	$(UV) pip install --quiet --compile-bytecode --python $@/bin/python $(PACKAGES) \
+		$(shell grep -o '^torch==[^ ]*' requirements.lock)
 
 # The attack libraries that benchmarks/evasion.py compares with. They run on our torch, not their pinned one.
 .venv/peers: | .venv/installed
