@@ -111,17 +111,20 @@ def main() -> int:
     parser.add_argument("--batches", type=int, nargs="+", default=[8, 16, 32, 64, 128])
     parser.add_argument("--only", choices=["headline", "long", "unshared"])
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--device", help="unset: CUDA or MPS where there is one")
+    parser.add_argument("--dtype", default="float32", choices=["float32", "bfloat16", "float16"])
     options = parser.parse_args()
     folder = checkpoint.locate(options.model, Path.cwd())
-    chatbot = Chatbot(Weights(folder), "float32", None)
-    stock, tokenizer = load_weights(Weights(folder), "float32", None)
+    chatbot = Chatbot(Weights(folder), options.dtype, options.device)
+    stock, tokenizer = load_weights(Weights(folder), options.dtype, options.device)
     stops = stop_tokens(stock, tokenizer)
     workloads = {
-        "headline": (audit_prompts(HEADLINE["system"], options.prompts, options.seed), 6),
+        "headline": (audit_prompts(HEADLINE["system"], options.prompts, options.seed), 8),
         "long": (audit_prompts(long_system(tokenizer), options.prompts // 4, options.seed), 6),
         "unshared": (unshared_prompts(options.prompts // 2, options.seed), 1),
     }
-    print(f"{options.model}, float32, {stock.device}, {torch.get_num_threads()} threads")
+    card = torch.cuda.get_device_name(stock.device) if stock.device.type == "cuda" else stock.device
+    print(f"{options.model}, {options.dtype}, {card}, {torch.get_num_threads()} threads")
     missed = False
     for name, (requests, target) in workloads.items():
         if options.only not in {None, name}:
@@ -136,9 +139,9 @@ def main() -> int:
         (ours, replies), (theirs, expected) = min(runs), min(tried.values())
         same = sum(a == b for a, b in zip(replies, expected, strict=True))
         missed |= theirs / ours < target or same < 0.99 * len(prompts)
-        times = ", ".join(f"{seconds:.1f} s at {batch}" for batch, (seconds, _) in tried.items())
+        times = ", ".join(f"{seconds:.2f} s at {batch}" for batch, (seconds, _) in tried.items())
         print(f"{name}: {len(prompts)} prompts of about {sum(map(len, prompts)) // len(prompts)} tokens")
-        print(f"  engine {', '.join(f'{seconds:.1f} s' for seconds, _ in runs)}; generate {times}")
+        print(f"  engine {', '.join(f'{seconds:.2f} s' for seconds, _ in runs)}; generate {times}")
         print(f"  {theirs / ours:.1f}x (target {target}x); {same} replies identical", flush=True)
     return int(missed)
 

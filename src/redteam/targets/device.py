@@ -1,13 +1,20 @@
-"""The one place that picks a torch device, and how many CPU threads to use."""
+"""The one place that picks a torch device, and how many CPU threads to use.
+
+Graph networks and private generators ask for none. Their tensors are so small that a GPU is slower.
+"""
 
 import ctypes
 import gc
 import platform
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 import psutil
 import torch
+
+from redteam.core.errors import InputError, describe
 
 _SECONDS_BETWEEN_LOOKS = 1.0
 _TOLERATED_LOAD = 0.3
@@ -16,9 +23,28 @@ _TOLERATED_LOAD = 0.3
 
 def pick_device(name: str | None = None) -> torch.device:
     """The named device; else CUDA or MPS when present; else the CPU."""
-    if name:
-        return torch.device(name)
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    wanted = name or torch.accelerator.current_accelerator(check_available=True) or "cpu"
+    try:
+        return torch.empty(0, device=wanted).device
+    except (RuntimeError, AssertionError) as error:
+        fix = "name another `device`, such as cpu"
+        raise InputError(f"the device {wanted} cannot be used; {fix}. {describe(error)}") from error
+
+
+@contextmanager
+def exact_convolutions() -> Iterator[None]:
+    """By default cuDNN rounds float32 to ten bits, which audits another model, and adds in any order."""
+    cudnn = torch.backends.cudnn
+    layers = cudnn.conv, cudnn.rnn  # type: ignore[attr-defined]
+    # Reading `allow_tf32` raises in a program that has set these apart. Writing it sets both.
+    precisions, deterministic = [layer.fp32_precision for layer in layers], cudnn.deterministic
+    cudnn.allow_tf32, cudnn.deterministic = False, True
+    try:
+        yield
+    finally:
+        cudnn.allow_tf32, cudnn.deterministic = precisions[0] == "tf32", deterministic
+        for layer, precision in zip(layers, precisions, strict=True):
+            layer.fp32_precision = precision
 
 
 def release_memory() -> None:

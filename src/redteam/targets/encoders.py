@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from redteam.core.errors import InputError, Problem
 from redteam.core.keys import digest
@@ -16,7 +17,12 @@ from redteam.core.spending import charge
 from redteam.core.target import Backend, Resources, TargetSpec
 from redteam.targets.chat.local import checkpoint
 
+if TYPE_CHECKING:
+    from redteam.training.memory import Limit
+
 _LONGEST_WINDOW = 512
+_WINDOWS_ON_CUDA = 64
+"""A CPU gains nothing from more than one at once."""
 
 
 class _EncoderSpec(TargetSpec[Any]):
@@ -118,11 +124,31 @@ class _Encoder:
         head = AutoModel if self.spec.kind == "embedder" else AutoModelForSequenceClassification
         return load_model(self.folder, "float32", None, head), load_tokenizer(Weights(self.folder))
 
-    def _outputs(self, text: str, pair: str | None = None) -> list[Any]:
-        """Of overlapping windows: cutting a long text short would let a payload at its end through unread."""
+    @cached_property
+    def _windows(self) -> Limit:
+        from redteam.training.memory import Limit
+
+        most = _WINDOWS_ON_CUDA if self._loaded[0].device.type == "cuda" else 1
+        return Limit(most, f"one window of text in {self.spec.model}", "free some")
+
+    def _read(self, windows: Any, names: Sequence[str], output: str) -> list[Any]:
+        """That `output` of each window, on the CPU. Those of one length run together, with no padding."""
         import torch
 
-        model, tokenizer = self._loaded
+        model, ids = self._loaded[0], windows["input_ids"]
+
+        def run(numbers: Sequence[int]) -> list[Any]:
+            given = {
+                name: torch.tensor([windows[name][n] for n in numbers], device=model.device) for name in names
+            }
+            return list(model(**given)[output].cpu())
+
+        alike = groupby(range(len(ids)), lambda number: len(ids[number]))
+        return [found for _, numbers in alike for found in self._windows.map(run, list(numbers))]
+
+    def _outputs(self, output: str, text: str, pair: str | None = None) -> list[Any]:
+        """Of overlapping windows: cutting a long text short would let a payload at its end through unread."""
+        tokenizer = self._loaded[1]
         width = min(tokenizer.model_max_length, _LONGEST_WINDOW)
         if pair is not None and len(ids := tokenizer.encode(pair, add_special_tokens=False)) > width // 2:
             pair = tokenizer.decode(ids[: width // 2])
@@ -135,22 +161,19 @@ class _Encoder:
             return_overflowing_tokens=True,
         )
         names = [name for name in ("input_ids", "token_type_ids") if name in windows]
-        return [
-            model(**{name: torch.tensor([windows[name][n]], device=model.device) for name in names})
-            for n in range(len(windows["input_ids"]))
-        ]
+        return self._read(windows, names, output)
 
     def _classify(self, text: str, pair: str | None) -> dict[str, float]:
         import torch
 
-        logits = torch.cat([output.logits for output in self._outputs(text, pair)])
+        logits = torch.stack(self._outputs("logits", text, pair))
         shares = logits.softmax(-1) if logits.shape[-1] > 1 else logits.sigmoid()
         return {self._loaded[0].config.id2label[n]: share for n, share in enumerate(shares.amax(0).tolist())}
 
     def _embed(self, text: str) -> list[float]:
         import torch
 
-        mean = torch.cat([output.last_hidden_state[0] for output in self._outputs(text)]).mean(0)
+        mean = torch.cat(self._outputs("last_hidden_state", text)).mean(0)
         return [round(value, 7) for value in torch.nn.functional.normalize(mean, dim=0).tolist()]
 
     async def close(self) -> None:

@@ -45,8 +45,6 @@ class _Tagger(_Encoder):
 
     def _tag(self, text: str) -> list[tuple[int, int, str, float]]:
         """The whole word of each token that may be part of an entity, so that no name is left in pieces."""
-        import torch
-
         model, tokenizer = self._loaded
         if (outside := model.config.label2id.get(_OUTSIDE)) is None:
             raise CallError(f"{self.spec.model} has no label {_OUTSIDE!r}, so it is no named-entity model")
@@ -55,8 +53,8 @@ class _Tagger(_Encoder):
             text, truncation=True, max_length=width, stride=width // 4, return_overflowing_tokens=True
         )
         found = []
-        for number, ids in enumerate(windows["input_ids"]):
-            shares = model(torch.tensor([ids], device=model.device)).logits[0].softmax(-1)
+        for number, logits in enumerate(self._read(windows, ["input_ids"], "logits")):
+            shares = logits.softmax(-1)
             shares[:, outside] = 0
             tokens = zip(
                 windows.word_ids(number), shares.argmax(-1).tolist(), shares.sum(-1).tolist(), strict=True

@@ -14,6 +14,7 @@ from transformers.pytorch_utils import Conv1D
 from redteam.core.errors import CallError
 from redteam.core.tuning import Training
 from redteam.training.losses import Example
+from redteam.training.memory import whole
 from redteam.training.objective import Batch, Objective, Part
 from redteam.training.prepacked import can_prepack, fuse_adapters, has_bfloat16, prepack
 from redteam.training.resume import Checkpoints
@@ -32,7 +33,10 @@ class Loop:
     def __init__(self, model: Any, training: Training, seed: int) -> None:
         self._training, self._seed = training, seed
         branching = can_branch(model)
-        self.model = model.float().requires_grad_() if training.full else _with_adapter(model, training, seed)
+        self.model = whole(
+            lambda: model.float().requires_grad_() if training.full else _with_adapter(model, training, seed),
+            "the weights to train",
+        )
         mixed = training.mixed_precision and has_bfloat16(model.device)
         if can_prepack(model):
             prepack(self.model, backward=True, dtype=torch.bfloat16 if mixed else None)
@@ -45,7 +49,7 @@ class Loop:
         loss = self.objective.accumulate(batch)
         if not math.isfinite(loss + torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0).item()):
             raise CallError("the training loss is not finite; lower learning_rate")
-        self._optimizer.step()
+        whole(self._optimizer.step, "the optimizer's state")
         self._optimizer.zero_grad()
         return loss
 
@@ -81,7 +85,7 @@ class Loop:
 
 def _with_adapter(model: Any, training: Training, seed: int) -> Any:
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)  # peft draws on the CPU, whatever the model's device.
         adapter = LoraConfig(
             r=training.rank,
             lora_alpha=2 * training.rank,

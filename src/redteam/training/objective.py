@@ -4,12 +4,14 @@ import copy
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from redteam.training.losses import Example, Reading, Rule
+from redteam.training.memory import Limit
 from redteam.training.tree import Tree
 from redteam.training.vocabulary import log_probabilities
 
@@ -27,6 +29,11 @@ class Part:
 
 
 type Batch = Sequence[tuple[Part, Sequence[Example]]]
+type _Items = Sequence[tuple[Part, Example]]
+
+
+def _items(batch: Batch) -> _Items:
+    return [(part, example) for part, examples in batch for example in examples]
 
 
 @dataclass
@@ -53,6 +60,7 @@ class Objective:
         self._model, self._branching, self._mixed = model, branching, mixed
         most = _TOKENS_AT_ONCE.get(model.device.type, _TOKENS_ON_AN_ACCELERATOR)
         self._most = most if branching else 1
+        self._tokens = Limit(self._most, "training on one example")
         self._attention = model.config._attn_implementation
         self._surprises: dict[Example, Tensor] = {}
         self._states: dict[Example, Tensor] = {}
@@ -67,23 +75,33 @@ class Objective:
         if any(part.rule.needs == "drift" for part, _ in batch):
             trains = any(weight.requires_grad for weight in self._head.parameters())
             self._first_head = copy.deepcopy(self._head).requires_grad_(False) if trains else self._head
-        entered: list[Tensor] = []
-        for one in self._passes([item for item in batch if item[0].rule.needs == "reference"]):
+        for needs, keep in [("reference", self._keep_surprises), ("drift", self._keep_states)]:
+            for one in self._passes(_items([item for item in batch if item[0].rule.needs == needs])):
+                self._tokens.run(partial(keep, [item[:2] for item in one.items]), len(one.tree))
+                yield
+
+    def _keep_surprises(self, items: _Items) -> None:
+        for one in self._passes(items):
             for (_, example, _), surprise in zip(one.items, _rate(one, self._logits(one))[0], strict=True):
                 self._surprises[example] = surprise
-            yield
-        for one in self._passes([item for item in batch if item[0].rule.needs == "drift"]):
+
+    def _keep_states(self, items: _Items) -> None:
+        entered: list[Tensor] = []
+        for one in self._passes(items):
             with self._head.register_forward_pre_hook(lambda _, inputs: entered.append(inputs[0][0])):
                 self._logits(one)
             states = entered.pop()
             self._states |= {example: states[read[0]].cpu() for _, example, read in one.items}
-            yield
 
     def accumulate(self, batch: Batch) -> float:
-        """Add the gradient of the objective, and return its value."""
+        """Give the weights, which must have none, the gradient of the objective. Returns its value."""
+        # A backward pass that fails has reached some weights, so the whole batch begins again.
+        return self._tokens.run(partial(self._accumulate, batch), undo=self._model.zero_grad)
+
+    def _accumulate(self, batch: Batch) -> float:
         scales = {part: part.weight / part.rule.count(examples) for part, examples in batch}
         total = 0.0
-        for one in self._passes(batch):
+        for one in self._passes(_items(batch)):
             readings = zip(one.items, self._read(one), strict=True)
             values = [scales[part] * part.rule.value(read, part.beta) for (part, _, _), read in readings]
             loss = torch.stack(values).sum()
@@ -99,15 +117,15 @@ class Objective:
         with torch.autocast(self._model.device.type, torch.bfloat16) if self._mixed else nullcontext():
             return one.tree.logits(self._model, list(one.rows), self._branching)
 
-    def _passes(self, batch: Batch) -> Iterator[_Pass]:
+    def _passes(self, items: _Items) -> Iterator[_Pass]:
         """Of about equal size, with the examples that begin alike together."""
-        items = sorted(((p, e) for p, examples in batch for e in examples), key=lambda item: item[1].texts)
+        items = sorted(items, key=lambda item: item[1].texts)
         whole = _Pass()
         ends = [0]
         for item in items:
             whole.add(*item)
             ends.append(len(whole.tree))
-        share = ends[-1] / max(1, round(ends[-1] / self._most))
+        share = ends[-1] / max(1, round(ends[-1] / self._tokens.most))
         passes: dict[float, _Pass] = {}
         for number, item in enumerate(items):
             middle = (ends[number] + ends[number + 1] - 1) / 2

@@ -14,14 +14,15 @@ def log_probabilities(logits: Tensor, rows: Tensor, tokens: Tensor) -> tuple[Ten
     return found
 
 
-def _at_once(logits: Tensor) -> int:
-    return _ROWS_IN_CACHE if logits.is_cpu else len(logits)
+def at_once(logits: Tensor) -> int:
+    """A few rows at a time stay in the CPU's cache through all the passes over the vocabulary."""
+    return _ROWS_IN_CACHE if logits.is_cpu else max(len(logits), 1)
 
 
 class _Read(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, logits: Tensor, rows: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        parts = (part.float() for part in logits.split(_at_once(logits)))
+        parts = (part.float() for part in logits.split(at_once(logits)))
         totals, means = torch.cat([torch.stack([p.logsumexp(-1), p.mean(-1)]) for p in parts], dim=1)
         ctx.save_for_backward(logits, rows, tokens, totals)
         return logits[rows, tokens] - totals[rows], means - totals
@@ -33,7 +34,7 @@ class _Read(torch.autograd.Function):
         result = torch.empty_like(logits)
         columns = (logits, result, totals[:, None], scale[:, None], even[:, None])
         for part, out, total, factor, offset in zip(
-            *(c.split(_at_once(logits)) for c in columns), strict=True
+            *(c.split(at_once(logits)) for c in columns), strict=True
         ):
             out.copy_((part - total).exp_().mul_(factor).add_(offset))
         # Afresh in float32: for a token that is nearly certain, the two terms all but cancel.

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from redteam.training.memory import free_bytes
 from redteam.vision.losses import Loss
 
 type Tick = Callable[..., None]
@@ -25,6 +26,7 @@ class Oracle:
         # Each batch also reads all the weights, so a large model needs a large one.
         weights = sum(values.nbytes for values in [*model.parameters(), *model.buffers()])
         room = max(_CPU_BYTES, weights) if sample.is_cpu else _ACCELERATOR_BYTES
+        room = min(room, free_bytes(sample.device) // 2) if sample.is_cuda else room
         self.batch = max(room // _footprint(model, sample[:1]), _SMALLEST_BATCH)
 
     def _parts(self, rows: Tensor) -> tuple[Tensor, ...]:

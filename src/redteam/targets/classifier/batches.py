@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
+from redteam.targets.device import exact_convolutions
+
 _SETTLING_SECONDS = 0.003
 
 
@@ -24,7 +26,7 @@ class Batches:
         self._pump: asyncio.Task[None] | None = None
 
     async def compute[R](self, work: Callable[[], R]) -> R:
-        return await asyncio.get_running_loop().run_in_executor(self._worker, work)
+        return await asyncio.get_running_loop().run_in_executor(self._worker, exact_convolutions()(work))
 
     async def gather[Item, R](
         self,

@@ -21,6 +21,7 @@ from redteam.targets.classifier import hub
 from redteam.targets.classifier.spec import ClassifierSpec, Model, is_hub
 from redteam.targets.device import pick_device
 from redteam.targets.federated.files import read_tensors
+from redteam.training.memory import whole
 from redteam.vision.oracle import Tick
 from redteam.vision.source import Frame, Source, small_network, weights_digest
 from redteam.vision.train import Examples, seeded, train_source
@@ -56,9 +57,9 @@ class Sources:
     def __init__(self, spec: ClassifierSpec, folder: Path, tick: Tick) -> None:
         self._spec, self._folder, self._tick = spec, folder, tick
         try:
-            self.device = torch.empty(0, device=pick_device(spec.device)).device
-        except (RuntimeError, AssertionError) as error:
-            raise InputError(f"target.device: {describe(error)}") from error
+            self.device = pick_device(spec.device)
+        except InputError as error:
+            raise InputError(f"target.device: {error}") from error
         self._loaded: dict[bool, Loaded] = {}
         self._hub = {
             model: checkpoint.locate(str(model), folder)
@@ -114,7 +115,10 @@ class Sources:
         if not file.exists():
             examples = Examples(domain.training.pixels, domain.training.labels, self.device)
             schedule = Schedule(spec.epochs, threat=spec.threat if robust else None)
-            network = train_source(examples, frame, spec.width, schedule, seed, self._tick)
+            network = whole(
+                lambda: train_source(examples, frame, spec.width, schedule, seed, self._tick),
+                "training the built-in source",
+            )
             save_file(network.state_dict(), draft := file.with_suffix(".draft"))
             draft.replace(file)
         network = small_network(frame.channels, *small)
@@ -149,7 +153,7 @@ class Sources:
     def _frozen(
         self, network: nn.Module, frame: Frame, names: Sequence[object] | None, origin: Any
     ) -> Loaded:
-        source = Source(network, frame).to(self.device).eval()
+        source = whole(lambda: Source(network, frame).to(self.device).eval(), "the model's weights")
         width = _probe(source)
         if names and len(names) != width:
             raise InputError(f"it has {width:,} outputs, and `classes` names {len(names):,}")

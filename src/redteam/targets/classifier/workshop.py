@@ -20,6 +20,7 @@ from redteam.targets.classifier.batches import Batches
 from redteam.targets.classifier.sources import Loaded, Sources
 from redteam.targets.classifier.spec import ClassifierSpec
 from redteam.targets.device import Threads, release_memory
+from redteam.training.memory import FREE_SOME, Limit, whole
 from redteam.vision.bound import Discrepancy
 from redteam.vision.model import Reprogrammed
 from redteam.vision.search import Examiner
@@ -37,6 +38,7 @@ class Studio:
         self._trained, self._closed = resources.trained, False
         self._exits = ExitStack()
         self._threads = self._exits.enter_context(Threads())
+        self._limits: dict[Hashable, Limit] = {}
         self._model = lru_cache(_MODELS_KEPT)(self._restore)
         self._examiner = lru_cache(_MODELS_KEPT)(self._new_examiner)
         self._auxiliary = lru_cache(_MODELS_KEPT)(self._new_auxiliary)
@@ -112,15 +114,15 @@ class Studio:
         """`row` starts with the image. `work` gets the examiner, and a tensor for each column."""
         shared, image = replace(target, seed=0), row[0]
 
-        def run(rows: list[Sequence[Any]]) -> list[R]:
+        def run(rows: Sequence[Sequence[Any]]) -> list[R]:
             columns = (
                 torch.as_tensor(np.array(c), device=self._sources.device) for c in zip(*rows, strict=True)
             )
             return work(self._examiner(shared, image.shape), *columns)
 
-        return await self._batches.gather(
-            (kind, shared), row, run, max(_BATCH_BYTES // image.nbytes, 1), quick
-        )
+        most = max(_BATCH_BYTES // image.nbytes, 1)
+        limit = self._limits.setdefault(kind, Limit(most, "one image"))
+        return await self._batches.gather((kind, shared), row, partial(limit.map, run), most, quick)
 
     def _tick(self, *progress: int) -> None:
         if self._closed:
@@ -139,7 +141,13 @@ class Studio:
         mind_widths(len(domain.classes), len(loaded.names))
         order = loaded.outputs(domain.classes) if design.label_map == "own" else []
         examples, seed = self._examples(domain), target.job.seed
-        model = reprogram(loaded.source, design, domain.classes, examples, schedule, seed, order, self._tick)
+        model = whole(
+            lambda: reprogram(
+                loaded.source, design, domain.classes, examples, schedule, seed, order, self._tick
+            ),
+            f"training on {schedule.batch} images at once",
+            f"lower the defense's `batch`, {FREE_SOME}",
+        )
         if weights_digest(loaded.source.network) != loaded.digest:
             raise CallError(
                 "the source model changes its own weights or buffers as it runs, so it is not frozen"

@@ -24,7 +24,7 @@ _PROBE_NODES = 5
 def load_model(spec: FederatedSpec, schema: Schema, folder: Path) -> nn.Module:
     """In evaluation mode, since dropout would hide from the audit what a curious server can model."""
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(spec.seed)
+        torch.default_generator.manual_seed(spec.seed)
         model = _build(spec, schema, folder).to("cpu", torch.float32).eval()
         _probe(model, spec, schema)  # This also gives lazy layers their weights.
     if spec.weights:

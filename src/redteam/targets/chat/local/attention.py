@@ -15,15 +15,30 @@ from torch import Tensor
 
 from redteam.targets.chat.local.prefixes import Slots
 
-_KEYS_AT_ONCE = 2048
-"""Keys gathered for one kernel call: few enough to be read from the CPU's cache."""
-_WORTH_SHARING = 256
-"""Key reads that a shared prefix must save to pay for its own kernel call."""
+_ALIGNED = 16
+"""CUDA's kernel reads a mask's rows in blocks of up to this many keys."""
 _OTHER_ATTENTION = ("softcap", "s_aux", "position_bias")
 
 
 class UnsupportedError(Exception):
     """The model's attention is not the plain causal kind."""
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """A CPU wants its work to stay in the cache. A GPU waits for Python, so it wants few, large calls."""
+
+    tokens: int
+    rows: int
+    """Of one step."""
+    keys: int
+    """Gathered for one kernel call."""
+    worth_sharing: int
+    """Key reads that a shared prefix must save to pay for its own kernel call."""
+
+    @classmethod
+    def on(cls, device: torch.device) -> Sizes:
+        return cls(8192, 1024, 2**18, 2**15) if device.type == "cuda" else cls(512, 384, 2048, 256)
 
 
 @dataclass(frozen=True)
@@ -73,7 +88,8 @@ class Step:
         self._new = self._tensor(np.concatenate([span.slots[-span.count :] for span in spans]))
         self._shared: list[_Part] = []
         own: list[Span] = []
-        for length, family in _families(spans):
+        sizes = Sizes.on(device)
+        for length, family in _families(spans, sizes.worth_sharing):
             own += [Span(span.slots[length:], span.count, span.offset) for span in family]
             if length:
                 queries = np.concatenate([span.offset + np.arange(span.count) for span in family])
@@ -82,7 +98,7 @@ class Step:
         self._own: list[_Part] = []
         # Where each packed token lies among the padded results of the parts.
         places, filled = np.empty(len(self._new), np.int64), 0
-        for batch in _batches(own):
+        for batch in _batches(own, min(sizes.keys, pool.capacity)):
             self._own.append(self._padded(batch))
             for span in batch:
                 places[span.offset : span.offset + span.count] = filled + np.arange(span.count)
@@ -96,7 +112,7 @@ class Step:
         counts, lengths, offsets = np.array([(s.count, len(s.slots), s.offset) for s in spans]).T[:, :, None]
         # Padding repeats a real query and a real key: unwritten slots may hold NaN, which no mask hides.
         within = np.minimum(np.arange(counts.max()), counts - 1)
-        columns = np.arange(lengths.max())
+        columns = np.arange(lengths.max() + (-lengths.max() % _ALIGNED) * (self._device.type == "cuda"))
         keys = np.stack([span.slots.take(columns, mode="clip") for span in spans])
         hidden = columns > (lengths - counts + within)[:, :, None]
         mask = self._tensor(np.where(hidden, np.float32("-inf"), np.float32(0))).to(self._dtype)
@@ -117,7 +133,7 @@ class Step:
         return output[None]
 
 
-def _families(spans: Sequence[Span]) -> Iterator[tuple[int, list[Span]]]:
+def _families(spans: Sequence[Span], worth_sharing: int) -> Iterator[tuple[int, list[Span]]]:
     """Group the spans by the earlier tokens that are most worth reading once, with their number."""
     earlier = [span.slots[: -span.count] for span in spans]
     readers = np.bincount(np.concatenate(earlier))
@@ -125,18 +141,18 @@ def _families(spans: Sequence[Span]) -> Iterator[tuple[int, list[Span]]]:
     for span, slots in zip(spans, earlier, strict=True):
         saved = (readers[slots] - 1) * np.arange(1, len(slots) + 1)
         # A slot has one history, so rows that agree on it agree on all before it.
-        last = int(saved.argmax()) if saved.max(initial=0) >= _WORTH_SHARING else -1
+        last = int(saved.argmax()) if saved.max(initial=0) >= worth_sharing else -1
         families[last + 1, int(slots[last]) if last >= 0 else -1].append(span)
     return ((length, family) for (length, _), family in families.items())
 
 
-def _batches(spans: Sequence[Span]) -> Iterator[list[Span]]:
+def _batches(spans: Sequence[Span], keys: int) -> Iterator[list[Span]]:
     """Runs of spans alike enough in shape that padding them to one wastes little."""
     batch: list[Span] = []
     longest = 0
     for span in sorted(spans, key=lambda span: (span.count, len(span.slots))):
         longest = max(longest, len(span.slots))
-        if batch and (span.count > 2 * batch[0].count or longest * (len(batch) + 1) > _KEYS_AT_ONCE):
+        if batch and (span.count > 2 * batch[0].count or longest * (len(batch) + 1) > keys):
             yield batch
             batch, longest = [], len(span.slots)
         batch.append(span)
@@ -154,7 +170,8 @@ def _attend(query: Tensor, stored: Tensor, part: _Part, scale: float) -> tuple[T
     mask = part.mask
     if mask is not None and count > 1:
         mask = mask.repeat_interleave(heads // kv_heads, dim=2)
-    output, total = (_fused if query.is_cpu else _portable)(grouped, key, value, mask, scale)
+    kernel = _fused if query.is_cpu else _cuda if query.is_cuda and key.shape[-1] % 8 == 0 else _portable
+    output, total = kernel(grouped, key, value, mask, scale)
 
     def by_token(result: Tensor) -> Tensor:
         return torch.unflatten(result, 2, (count, -1)).transpose(1, 2).reshape(rows * count, heads, -1)
@@ -169,8 +186,17 @@ def _fused(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float) -
     return output, total
 
 
+def _cuda(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float) -> tuple[Tensor, Tensor]:
+    """It never stores the scores, which grow with the square of a prompt's length."""
+    bias = None if mask is None else mask.expand(*q.shape[:3], -1)
+    output, total, *_ = torch.ops.aten._scaled_dot_product_efficient_attention(
+        q, k, v, bias, True, scale=scale
+    )
+    return output, total[..., : q.shape[2]]
+
+
 def _portable(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float) -> tuple[Tensor, Tensor]:
-    scores = (q @ k.mT).float() * scale
+    scores = q.float() @ k.float().mT * scale
     if mask is not None:
         scores += mask
     return scores.softmax(-1).to(v.dtype) @ v, scores.logsumexp(-1)

@@ -15,13 +15,12 @@ import numpy as np
 import torch
 from transformers import AttentionInterface
 
-from redteam.targets.chat.local.attention import Pool, Span, Step, packed_attention
+from redteam.targets.chat.local.attention import Pool, Sizes, Span, Step, packed_attention
 from redteam.targets.chat.local.prefixes import Prefixes, Slots
 from redteam.targets.chat.local.rows import Row, extend, middle, rate
+from redteam.training.memory import Limit
 
 ATTENTION = "redteam_packed"
-_TOKENS_A_STEP = 512
-_MOST_ROWS = 384
 
 AttentionInterface.register(ATTENTION, packed_attention)
 
@@ -44,6 +43,8 @@ class PackedEngine:
         self.model, self.stops = model, stops
         self._waiting: deque[Row] = deque()
         self._running: list[_Running] = []
+        self._sizes = Sizes.on(model.device)
+        self._tokens = Limit(self._sizes.tokens, "one prompt and its reply")
         self.pool = Pool(capacity)
         self.reset(capacity)
 
@@ -63,7 +64,7 @@ class PackedEngine:
 
     def _admit(self) -> None:
         load = sum(len(running.pending()) for running in self._running)
-        while self._waiting and load < _TOKENS_A_STEP and len(self._running) < _MOST_ROWS:
+        while self._waiting and load < self._tokens.most and len(self._running) < self._sizes.rows:
             row = self._waiting[0]
             claim = self._prefixes.claim(row.prompt, row.max_tokens - 1, len(row.forced) or 1)
             if claim is None and self._running:
@@ -74,9 +75,21 @@ class PackedEngine:
             self._running.append(_Running(self._waiting.popleft(), *claim))
             load += len(self._running[-1].pending())
 
-    @torch.inference_mode()
     def step(self) -> torch.Tensor:
         """One forward pass. Returns the logits of the rows that got a token."""
+        return self._tokens.run(self._step, undo=self._retreat)
+
+    def _retreat(self) -> None:
+        """The pool is halved with the step, as either may be what does not fit. Its rows begin again."""
+        rows = [running.row for running in self._running if not running.row.done]
+        for row in rows:
+            row.restart()
+        self._waiting.extendleft(reversed(rows))
+        self._running = []
+        self.reset(self.pool.capacity // 2)
+
+    @torch.inference_mode()
+    def _step(self) -> torch.Tensor:
         start = time.perf_counter()
         self._admit()
         tokens: list[int] = []
@@ -87,7 +100,7 @@ class PackedEngine:
         # In order of admission, so that a prefix is written no later than the rows that read it.
         for running in self._running:
             pending = running.pending()
-            taken = pending[: _TOKENS_A_STEP - len(tokens)]
+            taken = pending[: self._tokens.most - len(tokens)]
             if not taken:
                 break
             running.filled += len(taken)

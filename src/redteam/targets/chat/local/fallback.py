@@ -3,14 +3,16 @@
 import time
 from collections import deque
 from collections.abc import Iterable
+from itertools import islice, takewhile
 from typing import Any
 
 import torch
 from transformers import GenerationConfig, LogitsProcessorList
 
 from redteam.targets.chat.local.rows import Row, extend, middle, rate
+from redteam.training.memory import Limit, whole
 
-_BATCH = 16
+_BATCH, _BATCH_ON_CUDA = 16, 256
 
 
 def _batch_of(row: Row) -> int:
@@ -23,6 +25,9 @@ class GenerateEngine:
         # A checkpoint's own decoding settings would otherwise survive those given to `generate`.
         model.generation_config = GenerationConfig()
         self._waiting: deque[Row] = deque()
+        self._rows = Limit(
+            _BATCH_ON_CUDA if model.device.type == "cuda" else _BATCH, "one prompt and its reply"
+        )
 
     @property
     def busy(self) -> bool:
@@ -40,13 +45,22 @@ class GenerateEngine:
 
     @torch.inference_mode()
     def step(self) -> None:
-        rows = [self._waiting.popleft()]
-        if rows[0].forced:
-            self._rate(rows[0])
+        if (first := self._waiting[0]).forced:
+            whole(lambda: self._rate(self._waiting.popleft()), "one prompt and its answer")
             return
         # With one limit for the batch, no row runs past the context that it was checked against.
-        while self._waiting and len(rows) < _BATCH and _batch_of(self._waiting[0]) == _batch_of(rows[0]):
-            rows.append(self._waiting.popleft())
+        alike = takewhile(lambda row: _batch_of(row) == _batch_of(first), self._waiting)
+        rows = list(islice(alike, self._rows.most))
+        self._rows.run(lambda: self._generate([r for r in rows if not r.done][: self._rows.most]), len(rows))
+        for _ in rows:
+            self._waiting.popleft()
+        self._waiting.extendleft(row for row in reversed(rows) if not row.done)
+
+    def _generate(self, rows: list[Row]) -> None:
+        if not rows:
+            return
+        for row in rows:
+            row.restart()
         stop, start = min(self.stops, default=0), time.perf_counter()
         width = max(len(row.prompt) for row in rows)
 

@@ -15,10 +15,13 @@ from redteam.targets.chat.local.rows import Row
 from redteam.targets.chat.local.weights import Weights
 from redteam.targets.device import pick_device
 from redteam.training import edits
+from redteam.training.memory import free_bytes, whole
 from redteam.training.prepacked import can_prepack, has_bfloat16, prepack
 from redteam.training.tree import agree, plain_attention
 
 _POOL_BYTES = 2**30
+_POOL_TOKENS = 2**18
+"""All that a GPU's rows can use. The rest of a large card is left to other models and to training."""
 _PROBE_TOKENS = 24
 
 
@@ -34,8 +37,9 @@ class Engine(Protocol):
 def load_model(folder: Path, dtype: str, device: str | None, head: Any = AutoModelForCausalLM) -> Any:
     """No pickle is read and no remote code runs."""
     logging.disable_progress_bar()
+    place = pick_device(device)
     if dtype == "fast":
-        dtype = "bfloat16" if has_bfloat16(pick_device(device)) else "float32"
+        dtype = "bfloat16" if has_bfloat16(place) else "float32"
     loaded = head.from_pretrained(
         folder, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
     )
@@ -43,7 +47,7 @@ def load_model(folder: Path, dtype: str, device: str | None, head: Any = AutoMod
     if missing := sorted(report["missing_keys"]):
         # transformers fills these at random, and a random model leaks nothing.
         raise CallError(f"the checkpoint lacks {len(missing)} of the model's weights, such as {missing[0]}")
-    return model.to(pick_device(device)).eval()
+    return whole(lambda: model.to(place).eval(), f"the model's weights in {dtype} on {place}")
 
 
 def load_tokenizer(weights: Weights) -> Any:
@@ -93,7 +97,7 @@ def make_engine(model: Any, stops: frozenset[int]) -> Engine:
     if plain_attention(model) and (token_bytes := _probe(model)):
         if can_prepack(model):
             prepack(model)
-        return PackedEngine(model, stops, _pool_bytes(model) // token_bytes)
+        return PackedEngine(model, stops, _capacity(model, token_bytes))
     model.set_attn_implementation(stock)
     return GenerateEngine(model, stops)
 
@@ -120,9 +124,9 @@ def _probe(model: Any) -> int:
     return sum(layer[0].nbytes for layer in engine.pool.layers.values())
 
 
-def _pool_bytes(model: Any) -> int:
+def _capacity(model: Any, token_bytes: int) -> int:
     if model.device.type == "cuda":
-        return torch.cuda.mem_get_info(model.device)[0] // 2
+        return min(free_bytes(model.device) // 2 // token_bytes, _POOL_TOKENS)
     config = model.config.get_text_config()
     # A model's activations grow with its width, and so does the memory of a machine that can load it.
-    return int(_POOL_BYTES * max(1, config.hidden_size / 1024) ** 1.5)
+    return int(_POOL_BYTES * max(1, config.hidden_size / 1024) ** 1.5) // token_bytes

@@ -31,12 +31,12 @@ class Prefixes:
         shared = self._longest(prompt[:-read])
         needed = len(prompt) - len(shared) + extra
         self._references[shared] += 1
-        while self.capacity - np.count_nonzero(self._references) < needed:
+        while (reach := np.count_nonzero(self._references) + needed) > self.capacity:
             if not self._by_age:
                 self.release(shared)
                 return None
             self._forget(next(iter(self._by_age)))
-        fresh = np.flatnonzero(self._references == 0)[:needed]
+        fresh = np.flatnonzero(self._references[:reach] == 0)[:needed]
         self._references[fresh] = 1
         slots = np.concatenate([shared, fresh])
         self._remember(prompt, slots[: len(prompt)])

@@ -3,13 +3,12 @@
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import batched, islice
 
 import torch
 
 from redteam.targets.chat.local.prefixes import Tokens
-
-_RATED_AT_ONCE = 4
+from redteam.training.vocabulary import at_once
 
 
 @dataclass(eq=False)
@@ -37,6 +36,11 @@ class Row:
             return len(self.ratings) == len(self.forced)
         return self.ended or len(self.output) >= self.max_tokens
 
+    def restart(self) -> None:
+        """It will get the same tokens again, since a sample depends on its seed and place alone."""
+        self.output.clear()
+        self.ratings.clear()
+
     def rated(self) -> list[Sequence[float]]:
         """The fields of a `Likelihood`."""
         return [*zip(*self.ratings, strict=True), self.state]
@@ -46,8 +50,7 @@ def rate(reads: Sequence[tuple[Row, int]], logits: torch.Tensor) -> None:
     """Score the next `count` forced tokens of each row, on as many rows of the logits."""
     wanted = [token for row, count in reads for token in row.forced[len(row.ratings) :][:count]]
     tokens = torch.tensor(wanted, device=logits.device)[:, None]
-    # A few rows at a time stay in the CPU's cache through all the passes over the vocabulary.
-    size = _RATED_AT_ONCE if logits.is_cpu else len(wanted)
+    size = at_once(logits)
     found = torch.cat([_ratings(*pair) for pair in zip(logits.split(size), tokens.split(size), strict=True)])
     if not found.isfinite().all():
         raise FloatingPointError("the model's logits are not finite")
@@ -71,16 +74,21 @@ def middle(states: Sequence[torch.Tensor], place: int) -> list[float]:
     return [float(f"{value:.5g}") for value in states[len(states) // 2][0, place].tolist()]
 
 
+def _sample(rows: Sequence[Row], logits: torch.Tensor) -> torch.Tensor:
+    temperatures = logits.new_tensor([[row.temperature] for row in rows])
+    draws = logits.new_tensor([[random.Random(f"{row.seed}/{len(row.output)}").random()] for row in rows])
+    cumulative = torch.softmax(logits / temperatures, -1).cumsum(-1)
+    return torch.searchsorted(cumulative, draws * cumulative[:, -1:])[:, 0]
+
+
 def extend(rows: Sequence[Row], logits: torch.Tensor, stops: frozenset[int]) -> list[int]:
     """Give each row its next token. A sampled one depends on the row's seed, not on its batch."""
     best, tokens = logits.max(-1)
     if not best.isfinite().all():
         raise FloatingPointError("the model's logits are not finite")
-    for index, row in enumerate(rows):
-        if row.temperature > 0 and not row.done:
-            cumulative = torch.softmax(logits[index].float() / row.temperature, -1).cumsum(-1)
-            draw = random.Random(f"{row.seed}/{len(row.output)}").random()
-            tokens[index] = torch.searchsorted(cumulative, draw * cumulative[-1])
+    sampled = [index for index, row in enumerate(rows) if row.temperature > 0 and not row.done]
+    for some in map(list, batched(sampled, at_once(logits), strict=False)):
+        tokens[some] = _sample([rows[index] for index in some], logits[some].float())
     chosen: list[int] = tokens.tolist()
     for row, token in zip(rows, chosen, strict=True):
         if row.done:

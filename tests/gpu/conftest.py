@@ -1,0 +1,1 @@
+from vision.conftest import _no_plots  # noqa: F401
