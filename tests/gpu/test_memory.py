@@ -109,7 +109,7 @@ def test_helpers_read_every_window_in_less_memory(kind):
 
 def test_a_classifier_is_attacked_as_hard_in_less_memory():
     model, images, labels = subjects.linear(count=24)
-    faults = cramp(cramped := copy.deepcopy(model), lambda x: len(x) > 8)
+    faults = cramp(cramped := copy.deepcopy(model), lambda x: len(x) > 3)
     row = jobs.robust_accuracy(cramped, "cpu", "run")
     assert faults
     assert (row["value"], row["errors"]) == (

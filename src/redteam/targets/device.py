@@ -9,7 +9,7 @@ import platform
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Self
+from typing import Any, Self
 
 import psutil
 import torch
@@ -35,7 +35,7 @@ def pick_device(name: str | None = None) -> torch.device:
 def exact_convolutions() -> Iterator[None]:
     """By default cuDNN rounds float32 to ten bits, which audits another model, and adds in any order."""
     cudnn = torch.backends.cudnn
-    layers = cudnn.conv, cudnn.rnn  # type: ignore[attr-defined]
+    layers: list[Any] = [cudnn.conv, cudnn.rnn]  # type: ignore[attr-defined]
     # Reading `allow_tf32` raises in a program that has set these apart. Writing it sets both.
     precisions, deterministic = [layer.fp32_precision for layer in layers], cudnn.deterministic
     cudnn.allow_tf32, cudnn.deterministic = False, True
