@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-from collections import defaultdict
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,6 +15,7 @@ from transformers import (
 )
 from vision import subjects
 
+from redteam.core.target import Meter, Resources
 from redteam.core.tuning import Noise, Training
 from redteam.targets.chat.local.rows import Row
 from redteam.targets.encoders import EmbedderSpec, LabellerSpec
@@ -74,13 +74,8 @@ def helper(kind):
     head.from_config(
         BertConfig(**tiny.SIZES, id2label={0: "O", 1: "PER"}, label2id={"O": 0, "PER": 1})
     ).save_pretrained(kind)
-    resources = SimpleNamespace(
-        folder=Path.cwd(),
-        cache=SimpleNamespace(get_call=lambda _: None, put_call=lambda *_: None),
-        meter=SimpleNamespace(usage=defaultdict(lambda: SimpleNamespace(calls=0))),
-        compute=torch.no_grad(),
-    )
-    backend = spec(model=name).open(resources)
+    uncached = SimpleNamespace(once=lambda _, call: call())
+    backend = spec(model=name).open(Resources(Path.cwd(), uncached, Meter()))
     return backend, lambda: asyncio.run(ask(backend))
 
 
