@@ -8,10 +8,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+_as_json = json.JSONEncoder(sort_keys=True).encode
+
 
 def digest(*parts: object) -> str:
     """A stable hash of JSON values."""
-    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=16).hexdigest()
+    return hashlib.blake2b(_as_json(parts).encode(), digest_size=16).hexdigest()
 
 
 def seed_of(*parts: object) -> int:
@@ -27,8 +29,13 @@ def identified[Row](rows: Iterable[Row], content: Callable[[Row], object]) -> It
         yield f"{name}-{seen[name]}", row
 
 
+def file_digest(file: Path) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "blake2b").hexdigest()
+
+
 def content_digest(files: Iterable[Path]) -> str:
-    return digest([hashlib.blake2b(file.read_bytes()).hexdigest() for file in sorted(files)])
+    return digest([file_digest(file) for file in sorted(files)])
 
 
 def code_of(plugin: object) -> str:
