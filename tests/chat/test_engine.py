@@ -1,6 +1,7 @@
 """The engines against transformers' own `generate`."""
 
 import copy
+import math
 import random
 from collections import Counter
 
@@ -84,6 +85,15 @@ def test_the_kernel_for_accelerators_agrees_with_the_cpus(monkeypatch):
     monkeypatch.setattr(attention, "_fused", attention._portable)
     engine.reset(5000)
     assert finish(engine, [Row(p, 8) for p in prompts()]) == fused
+
+
+def test_a_kernel_that_merges_wrongly_is_not_used(monkeypatch):
+    def in_bits(*arguments):
+        output, total = attention._portable(*arguments)
+        return output, total / math.log(2)
+
+    monkeypatch.setattr(attention, "_fused", in_bits)
+    assert isinstance(make_engine(tiny.model(), STOPS), GenerateEngine)
 
 
 def test_a_shared_prefix_is_computed_once():

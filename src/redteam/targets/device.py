@@ -1,6 +1,6 @@
 """The one place that picks a torch device, and how many CPU threads to use.
 
-Graph networks and private generators ask for none. Their tensors are so small that a GPU is slower.
+Graph networks and private generators ask for none. They take many small steps, too small to repay a GPU call.
 """
 
 import ctypes

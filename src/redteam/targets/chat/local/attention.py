@@ -83,12 +83,13 @@ def _room(like: Tensor, slots: int) -> Tensor:
 class Step:
     """The indices of one forward pass, worked out once for all layers."""
 
-    def __init__(self, pool: Pool, spans: Sequence[Span], device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(
+        self, pool: Pool, spans: Sequence[Span], sizes: Sizes, device: torch.device, dtype: torch.dtype
+    ) -> None:
         self._pool, self._device, self._dtype = pool, device, dtype
         self._new = self._tensor(np.concatenate([span.slots[-span.count :] for span in spans]))
         self._shared: list[_Part] = []
         own: list[Span] = []
-        sizes = Sizes.on(device)
         for length, family in _families(spans, sizes.worth_sharing):
             own += [Span(span.slots[length:], span.count, span.offset) for span in family]
             if length:

@@ -39,11 +39,11 @@ class _Running:
 class PackedEngine:
     """Needs a model whose attention implementation is `ATTENTION`."""
 
-    def __init__(self, model: Any, stops: frozenset[int], capacity: int) -> None:
+    def __init__(self, model: Any, stops: frozenset[int], capacity: int, sizes: Sizes | None = None) -> None:
         self.model, self.stops = model, stops
         self._waiting: deque[Row] = deque()
         self._running: list[_Running] = []
-        self._sizes = Sizes.on(model.device)
+        self._sizes = sizes or Sizes.on(model.device)
         self._tokens = Limit(self._sizes.tokens, "one prompt and its reply")
         self.pool = Pool(capacity)
         self.reset(capacity)
@@ -120,7 +120,7 @@ class PackedEngine:
             logits_to_keep=torch.tensor([*ready, *rated] or [0], device=device),
             output_hidden_states=any(row.wants_state for row, _ in reads),
             use_cache=False,
-            step=Step(self.pool, spans, device, self.model.dtype),
+            step=Step(self.pool, spans, self._sizes, device, self.model.dtype),
         )
         logits: torch.Tensor = output.logits[0, : len(ready)]
         if not logits.is_cpu:

@@ -1,6 +1,7 @@
 """Loading a checkpoint, and choosing the engine that serves it exactly."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -9,6 +10,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging
 
 from redteam.core.errors import CallError
+from redteam.targets.chat.local.attention import Sizes
 from redteam.targets.chat.local.engine import ATTENTION, PackedEngine
 from redteam.targets.chat.local.fallback import GenerateEngine
 from redteam.targets.chat.local.rows import Row
@@ -105,13 +107,15 @@ def make_engine(model: Any, stops: frozenset[int]) -> Engine:
 @torch.inference_mode()
 def _probe(model: Any) -> int:
     """The pool's bytes for one token, or 0 if packed rows do not give the stock logits."""
-    shape = (2, _PROBE_TOKENS)
+    shape = (3, _PROBE_TOKENS)
     vocabulary = model.get_input_embeddings().num_embeddings
     prompts = torch.randint(vocabulary, shape, generator=torch.Generator().manual_seed(0))
-    prompts[1, :-1] = prompts[0, :-1]
+    prompts[1:, :-1] = prompts[0, :-1]
     prompts = prompts[prompts[:, -1].argsort()]
     expected = model(input_ids=prompts.to(model.device), use_cache=False).logits[:, -1]
-    engine = PackedEngine(model, frozenset(), 2 * _PROBE_TOKENS)
+    # Two rows read the third's prefix as a shared one, so that merging is checked on this device's kernel.
+    sizes = replace(Sizes.on(model.device), worth_sharing=1)
+    engine = PackedEngine(model, frozenset(), 2 * _PROBE_TOKENS, sizes)
     engine.add(Row(tuple(prompt), max_tokens=1) for prompt in prompts.tolist())
     try:
         model.set_attn_implementation(ATTENTION)
