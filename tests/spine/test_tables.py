@@ -77,7 +77,7 @@ def test_another_encoding_is_read_only_when_named():
         ("t.csv", "name,zip\na,1\nTotal,1\n", "row of totals"),
         ("t.jsonl", LINES + "{oops\n", "line 3 is not JSON"),
         ("t.json", "[1]", "record 1"),
-        ("t.json", "[" * 100_000, "cannot be read"),
+        ("t.json", "[" * 100_000, "nested more than 32"),
         ("t.xlsx", "text", "cannot be read as xlsx"),
         ("t.pkl", "text", "cannot read this type"),
     ],

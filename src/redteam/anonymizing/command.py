@@ -29,7 +29,6 @@ from redteam.studies.release import Publish, published
 from redteam.targets.chat.local import checkpoint
 
 WITHHELD, REMOVED = "[withheld]", "[removed]"
-MOST_TEXTS = 100_000
 _SETTABLE = (
     f"models.{ANONYMIZER}.",
     "defenses.mask-entities.",
@@ -60,8 +59,6 @@ def anonymize(
     """
     path = Path(file).expanduser()
     original = files.read(path, column, author, validated(TableSource, {"encoding": encoding}).encoding)
-    if len(original.items) > MOST_TEXTS:
-        raise InputError(f"{path.name} holds more than {MOST_TEXTS:,} texts; split it")
     output = _output(path, out, overwrite)
     original.copy([WITHHELD] * len(original.items))  # A file that cannot be copied should fail now.
     groups = list(_groups(original.items))

@@ -5,17 +5,23 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from redteam.core.errors import InputError
 from redteam.core.template import column_key
 from redteam.core.text import LONGEST_WRITING
 from redteam.data.copies import Cell, Change, changed_copy, recoded
+from redteam.data.files import chunks, decoded, is_zipped
 from redteam.data.table import as_text, read_table, suffix_of
 from redteam.profiling.parts import in_place_of, passages
 
 LARGEST_FILE = 50 * 2**20
+MOST_TEXTS = 100_000
+_MOST_ROWS = 500_000
+"""More than the texts, since a row may have none."""
 _PLAIN = {".txt", ".text", ".md", ".rst", ""}
 _PARAGRAPH = 2000
+_OPTION = "give --encoding"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +41,7 @@ class Original:
 
 
 def read(path: Path, column: str | None, author: str | None, encoding: str) -> Original:
-    data, zipped = _bytes(path), path.suffix.lower() == ".gz"
+    data, zipped = _bytes(path), is_zipped(path)
     if column is None and suffix_of(path.name) in _PLAIN:
         if author:
             raise InputError("--author is for a table; name its --column too")
@@ -44,6 +50,8 @@ def read(path: Path, column: str | None, author: str | None, encoding: str) -> O
         original = _table(path, data, column or "text", author, encoding)
     if not original.items:
         raise InputError(f"{path.name} holds no text")
+    if len(original.items) > MOST_TEXTS:
+        raise InputError(f"{path.name} holds more than {MOST_TEXTS:,} texts; split it")
     for item in original.items:
         if "\0" in item.text:
             # No model would find a name with these between its letters, and every editor shows it.
@@ -56,30 +64,22 @@ def read(path: Path, column: str | None, author: str | None, encoding: str) -> O
 
 
 def _bytes(path: Path) -> bytes:
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            data: bytes = file.read(LARGEST_FILE + 1)
-    except (OSError, EOFError) as error:
-        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    if len(data) > LARGEST_FILE:
-        raise InputError(f"{path.name} is larger than {LARGEST_FILE >> 20} MiB; split it")
-    return data
+    return b"".join(chunks(path, path.name, LARGEST_FILE, "split it"))
 
 
 def _plain(path: Path, data: bytes, encoding: str) -> Original:
-    try:
-        text = data.decode(encoding)
-    except UnicodeError:
-        fix = "save it as UTF-8, or give --encoding, such as cp1252 or utf-16"
-        raise InputError(f"{path.name} is not {encoding.removesuffix('-sig')} text; {fix}") from None
-    paragraphs = re.split(r"(?<=\n)(?=[ \t\r]*\n)", text)
-    pieces = [piece for paragraph in paragraphs for piece in passages(paragraph, _PARAGRAPH)]
-    items, line = [], 1
-    for piece in pieces:
-        if piece.strip():
-            first = line + piece[: len(piece) - len(piece.lstrip())].count("\n")
-            items.append(Item(f"line {first}", None, piece.strip()))
-        line += piece.count("\n")
+    text = decoded(data, path.name, encoding, _OPTION)
+    end = "\n" if "\n" in text else "\r"
+    items, pieces, line = list[Item](), list[str](), 1
+    for paragraph in re.finditer(rf"(?s)\s*+.*?(?:{end}(?=[ \t\r]*+{end})|\Z)", text):
+        for piece in passages(paragraph[0], _PARAGRAPH):
+            pieces.append(piece)
+            if piece.strip():
+                first = line + piece[: len(piece) - len(piece.lstrip())].count(end)
+                items.append(Item(f"line {first}", None, piece.strip()))
+            line += piece.count(end)
+        if len(items) > MOST_TEXTS:
+            break
 
     def copy(texts: Sequence[str]) -> bytes:
         new = iter(texts)
@@ -91,7 +91,7 @@ def _plain(path: Path, data: bytes, encoding: str) -> Original:
 
 def _table(path: Path, data: bytes, column: str, author: str | None, encoding: str) -> Original:
     wanted = [column, *([author] if author else [])]
-    table, key, suffix = read_table(path, wanted, encoding), column_key(column), suffix_of(path.name)
+    table, key, suffix = read_table(path, wanted, encoding, _MOST_ROWS, _OPTION), column_key(column), suffix_of(path.name)
     if _bytes(path) != data:
         raise InputError(f"{path.name} changed while it was read; try again")
     options = zip(wanted, ("--column", "--author"), strict=False)
@@ -99,17 +99,18 @@ def _table(path: Path, data: bytes, column: str, author: str | None, encoding: s
         f"{path.name}: {option}: {lack}" for name, option in options if (lack := table.missing(name))
     ]:
         raise InputError(*lacks)
-    layout = table.layout
-    unit = "line" if layout.separator else "row" if layout.sheet else "record"
+    layout, unit = table.layout, table.layout.unit
     items: list[Item] = []
-    cells: dict[int, Cell] = {}
+    cells: dict[int, Any] = {}
     for number, row in zip(layout.numbers, table.rows, strict=True):
-        cells[number] = row[key]
-        texts = row[key] if isinstance(row[key], list) else [row[key]]
+        cells[number] = cell = row[key] if isinstance(row[key], list | dict) else as_text(row[key])
+        texts = cell if isinstance(cell, list) else [cell]
         if not all(isinstance(text, str) for text in texts):
             raise InputError(f"{path.name}: {unit} {number} holds nested data in {column!r}, not text")
         writer = (as_text(row[column_key(author)]) if author else "") or number
         items += [Item(f"{unit} {number}", writer, text) for text in texts if text]
+        if len(items) > MOST_TEXTS:
+            break
 
     def copy(texts: Sequence[str]) -> bytes:
         new = iter(texts)

@@ -31,7 +31,7 @@ def changed_copy(data: bytes, suffix: str, encoding: str, change: Change) -> byt
         return _parquet(data, change)
     if suffix == ".xlsx":
         return _workbook(data, change)
-    edit = {".json": _json, ".jsonl": _json_lines, ".ndjson": _json_lines}.get(suffix, _delimited)
+    edit = _delimited if change.layout.separator else _json_lines if change.layout.json_lines else _json
     return recoded(data, encoding, lambda text: edit(text, change))
 
 
@@ -124,7 +124,7 @@ def _workbook(data: bytes, change: Change) -> bytes:
     from python_calamine import CalamineWorkbook
 
     source = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    rows = source.get_sheet_by_name(change.layout.sheet, load_merged_cells=False).to_python()
+    rows = source.get_sheet_by_name(change.layout.sheet, load_merged_cells=False).iter_rows()
     book, index = Workbook(), change.layout.keys.index(change.column)
     sheet = book.active
     sheet.title = change.layout.sheet

@@ -1,8 +1,9 @@
 """The one image reader: an npz, or a folder with a folder for each class."""
 
 import math
-import zipfile
-from collections.abc import Mapping, Sequence
+import unicodedata
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,17 @@ from PIL import Image, ImageOps
 
 from redteam.core.errors import InputError, describe
 from redteam.core.records import Pixels, Texts, spelt, texts
-from redteam.data.table import LARGEST_FILE
+from redteam.data.files import LARGEST_FILE, check_archive
 
 PIXELS = "x"
 _PIXEL_NAMES = (PIXELS, "images")
 _LABEL_NAMES = ("y", "labels", "label")
-_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
+MOST_PIXELS = 80_000_000
+"""Of one image file."""
+# Pillow goes by the content, and would hand PostScript in a .png to an interpreter.
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")
+# The last four are listed so that they are refused by name, and not passed over.
+_SUFFIXES = set(".png .jpg .jpeg .jfif .bmp .gif .tif .tiff .webp .avif .pgm .ppm .heic .heif .svg .dcm".split())
 _TOO_LARGE = f"more than {LARGEST_FILE >> 30} GiB of pixels"
 
 
@@ -57,7 +63,13 @@ def from_arrays(
     def array(*spellings: str) -> Any:
         known = {key.casefold(): key for key in arrays}
         if found := [known[key] for name in spellings if (key := (name + suffix).casefold()) in known]:
-            return np.asarray(arrays[found[0]])
+            try:
+                return np.asarray(arrays[found[0]])
+            except ValueError as error:
+                if "pickle" not in str(error):
+                    raise
+                fix = "no pickle is loaded, so save it as numbers or with dtype=str"
+                raise InputError(f"the array {found[0]!r} holds Python objects; {fix}") from None
         raise InputError(f"no array {spellings[0] + suffix!r}; found: {', '.join(arrays)}")
 
     pixels, columns = _pixels(array(*_PIXEL_NAMES)), {}
@@ -104,9 +116,7 @@ def _pixels(array: Any) -> Pixels:
 
 
 def _archive(path: Path, names: Sequence[str], size: int | None) -> tuple[Images, Images | None]:
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > LARGEST_FILE:
-            raise InputError(f"{_TOO_LARGE}; audit a sample of it")
+    check_archive(path)
     with np.load(path, allow_pickle=False) as arrays:
         parts = {key.casefold().rpartition("_")[2] for key in arrays}
         train = from_arrays(arrays, names, size, "_train" * ("train" in parts))
@@ -118,12 +128,14 @@ def _visible(folder: Path) -> list[Path]:
 
 
 def _folders(root: Path, names: Sequence[str], size: int | None) -> tuple[Images, Images | None]:
-    if {path.name for path in _visible(root) if path.is_dir()} == {"train", "test"}:
-        return _folder(root / "train", names, size), _folder(root / "test", names, size)
+    inside = {path.name.casefold(): path for path in _visible(root) if path.is_dir()}
+    if inside.keys() == {"train", "test"}:
+        return _folder(inside["train"], names, size), _folder(inside["test"], names, size)
     return _folder(root, names, size), None
 
 
-def _folder(root: Path, names: Sequence[str], size: int | None) -> Images:
+def _files(root: Path, names: Sequence[str]) -> dict[Path, tuple[str, ...]]:
+    """Each image, and the names of the folders that it lies in."""
     layout = f"lay the images out as {'/'.join(name.upper() for name in names)}/image.png"
     folders = [root]
     for _ in names:
@@ -134,37 +146,50 @@ def _folder(root: Path, names: Sequence[str], size: int | None) -> Images:
             if not any(path.is_dir() for path in inside):
                 raise InputError(f"the folder {folder.name} is empty; {layout}")
         folders = [path for folder in folders for path in _visible(folder) if path.is_dir()]
-    planes: list[Pixels] = []
-    rows: list[tuple[str, ...]] = []
-    longest = 0
+    found: dict[Path, tuple[str, ...]] = {}
     for folder in folders:
-        files = [
-            file
-            for file in sorted(folder.rglob("[!.]*"))
-            if file.suffix.lower() in _SUFFIXES and file.is_file()
-        ]
-        if not files:
+        if not (files := list(_images_under(folder))):
             raise InputError(f"the class {folder.relative_to(root)} has no image; fill it or remove it")
-        for file in files:
-            plane = _picture(file, root)
-            longest = max(longest, *plane.shape[:2])
-            planes.append(plane := resized(plane[None], size, size)[0] if size else plane)
-            if plane.shape[:2] != planes[0].shape[:2]:
-                sizes = ["{1}x{0}".format(*one.shape) for one in (plane, planes[0])]
-                raise InputError(
-                    f"{file.relative_to(root)} is {sizes[0]} but others are {sizes[1]}; set `size`"
-                )
-            if (len(rows) + len(files)) * plane.size > LARGEST_FILE:
-                raise InputError(f"{_TOO_LARGE}; set a smaller `size`")
-        rows += [folder.relative_to(root).parts] * len(files)
+        # macOS stores a letter and its accent apart.
+        labels = tuple(unicodedata.normalize("NFC", part) for part in folder.relative_to(root).parts)
+        found |= dict.fromkeys(files, labels)
+    return found
+
+
+def _images_under(folder: Path) -> Iterator[Path]:
+    """Hidden folders, such as Jupyter's checkpoints, hold copies."""
+    for path in _visible(folder):
+        if path.suffix.lower() in _SUFFIXES and path.is_file():
+            yield path
+        elif path.is_dir(follow_symlinks=False):
+            yield from _images_under(path)
+
+
+def _folder(root: Path, names: Sequence[str], size: int | None) -> Images:
+    files, planes, longest = _files(root, names), list[Pixels](), 0
+    for file in files:
+        plane = _picture(file, root)
+        longest = max(longest, *plane.shape[:2])
+        planes.append(plane := resized(plane[None], size, size)[0] if size else plane)
+        if plane.shape[:2] != planes[0].shape[:2]:
+            sizes = ["{1}x{0}".format(*one.shape) for one in (plane, planes[0])]
+            raise InputError(f"{file.relative_to(root)} is {sizes[0]} but others are {sizes[1]}; set `size`")
+        if len(files) * plane.size > LARGEST_FILE:
+            raise InputError(f"{_TOO_LARGE}; set a smaller `size`")
     shape = max(plane.shape for plane in planes)
     pixels = np.stack([np.broadcast_to(plane, shape) for plane in planes])
-    return Images(pixels, dict(zip(names, texts(rows).T, strict=True)), longest)
+    return Images(pixels, dict(zip(names, texts(list(files.values())).T, strict=True)), longest)
 
 
 def _picture(file: Path, root: Path) -> Pixels:
+    name = file.relative_to(root)
     try:
-        with Image.open(file) as opened:
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(file, formats=_FORMATS) as opened,
+        ):
+            if opened.width * opened.height > MOST_PIXELS:
+                raise Image.DecompressionBombError
             image = ImageOps.exif_transpose(opened)
             if image.mode.startswith("I;16"):
                 image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
@@ -172,6 +197,10 @@ def _picture(file: Path, root: Path) -> Pixels:
                 raise InputError("its pixel scale is unclear; save it with 8 or 16 bits")
             image = image.convert("L" if image.mode in {"1", "L", "LA"} else "RGB")
             plane: Pixels = np.atleast_3d(np.asarray(image))
+    except Image.DecompressionBombError:
+        raise InputError(f"{name} has more than {MOST_PIXELS:,} pixels; scale it down") from None
+    except Image.UnidentifiedImageError:
+        raise InputError(f"{name} is damaged, or in none of the formats {', '.join(_FORMATS)}") from None
     except Exception as error:
-        raise InputError(f"{file.relative_to(root)} is damaged or unreadable: {describe(error)}") from error
+        raise InputError(f"{name} is damaged or unreadable: {describe(error)}") from error
     return plane

@@ -2,7 +2,6 @@
 
 import csv
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -15,18 +14,17 @@ from redteam.core.numbers import amount
 from redteam.core.records import MOST_ROWS, Records, Texts, number, numbers, places, spelt, texts
 from redteam.core.template import column_key
 from redteam.data.images import PIXELS, Images, from_arrays
+from redteam.data.numbers import with_comma, with_point
 from redteam.data.table import Table, as_text, inert
 
 MISSING = "(missing)"
 """Stands for an empty label or group."""
-_COMMA = re.compile(r"-?(\d+|\d{1,3}(\.\d{3})+)(,\d+)?", re.ASCII)
 _TABLE, _IMAGES = "synthetic.csv", "synthetic.npz"
 
 
 def canonical(cell: str, decimal: str | None = ".") -> str:
     """A number in its one spelling. Any other text stays as it is."""
-    if decimal == "," and _COMMA.fullmatch(cell) and not re.match(r"-?0\d", cell):
-        cell = cell.replace(".", "").replace(",", ".")
+    cell = with_point(cell, decimal)
     if not math.isnan(value := number(cell)):
         return spelt(value)
     found = amount(cell)
@@ -35,9 +33,9 @@ def canonical(cell: str, decimal: str | None = ".") -> str:
 
 def _column(name: str, cells: Sequence[str], decimal: str | None) -> Texts:
     distinct = dict.fromkeys(cells)
-    if decimal is None and (odd := next((c for c in distinct if "," in c and _COMMA.fullmatch(c)), None)):
+    if decimal is None and (odd := with_comma(distinct)):
         fix = 'set `data.decimal` to "," if it marks decimals, or to "." if it marks thousands'
-        raise InputError(f"the column {name!r} has a number with a comma, {odd}; {fix}")
+        raise InputError(f"the column {name!r} has a number with a comma, {odd[0]}; {fix}")
     known = {cell: canonical(cell, decimal).encode(errors="backslashreplace").decode() for cell in distinct}
     return texts([known[cell] for cell in cells])
 

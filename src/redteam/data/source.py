@@ -1,6 +1,7 @@
 """The `data` keys that say where a table comes from."""
 
 import codecs
+import io
 import random
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,6 +14,7 @@ from redteam.core import registry
 from redteam.core.errors import InputError, Problem
 from redteam.core.settings import MOST_CASES, Settings, Text
 from redteam.data.table import Table, read_table
+from redteam.data.table.sizes import MOST_ROWS
 
 
 class TableSource(Settings):
@@ -26,17 +28,18 @@ class TableSource(Settings):
     @classmethod
     def _known(cls, name: str) -> str:
         try:
+            io.TextIOWrapper(io.BytesIO(), name)  # Unlike `lookup`, it refuses codecs such as hex.
             return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
         except LookupError:
             raise PydanticCustomError("encoding", "is not an encoding; try cp1252 or utf-16") from None
 
-    def table(self, folder: Path, wanted: Iterable[str], default: str, size: int, seed: int) -> Table:
+    def table(self, folder: Path, wanted: Iterable[str], default: str, size: int, seed: int, most_rows: int = MOST_ROWS) -> Table:
         """The user's file, else `size` rows of a generated set."""
         if self.path and self.builtin:
             raise InputError(Problem("give `path` or `builtin`, not both", ("data", "builtin")))
         try:
             if self.path:
-                return read_table(folder / Path(self.path).expanduser(), wanted, self.encoding)
+                return read_table(folder / Path(self.path).expanduser(), wanted, self.encoding, most_rows)
             rows = registry.load("datasets", self.builtin or default)(size, seed)
         except InputError as error:
             key = "path" if self.path else "builtin"

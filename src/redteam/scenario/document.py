@@ -1,5 +1,6 @@
 """A scenario's YAML as plain values, with the line of each key."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,10 +13,15 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from redteam.core import registry
 from redteam.core.errors import InputError, Key, Problem, suggest
+from redteam.data.files import chunks, decoded
 
 LARGEST_FILE = 256 * 1024
 DEEPEST = 32
 MOST_VALUES = 50_000
+MOST_CHARACTERS = 10_000_000
+_TOO_MANY = f"more than {MOST_VALUES:,} values once aliases are expanded"
+_NUMBER_SIGN = re.compile(r" +#\d")
+_NO_BREAK = "a no-break space, as pasted from a web page, is not a space to YAML; type the line again"
 
 
 @dataclass
@@ -84,24 +90,21 @@ def read(name: str | Path) -> Document:
 
 
 def read_text(path: Path, name: str) -> str:
-    try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise InputError(f"{name} is larger than {LARGEST_FILE >> 10} KiB; put data in a table")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeError:
-        raise InputError(f"{name} is not UTF-8 text; save it as UTF-8") from None
-    except OSError as error:
-        raise InputError(f"{name} cannot be read: {error.strerror}") from None
+    text = decoded(b"".join(chunks(path, name, LARGEST_FILE, "put data in a table")), name)
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def parse(text: str, source: str) -> tuple[Any, dict[Key, int]]:
+    # The parser takes seconds over this many values, so the marks that part them are counted first.
+    if text.count(",") + text.count("- ") + text.count("[") > MOST_VALUES:
+        raise InputError(f"{source}: more than {MOST_VALUES:,} values; put data in a table")
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = DEEPEST + 1
     lines: dict[Key, int] = {}
     try:
         if (root := yaml.compose(text)) is None:
             return None, lines
-        _survey(root, (), lines, source)
+        _Survey(text, source, lines).walk(root, ())
         return yaml.constructor.construct_document(root), lines
     except YAMLError as error:
         # The parser's own message quotes the line, which may hold a secret.
@@ -113,6 +116,10 @@ def parse(text: str, source: str) -> tuple[Any, dict[Key, int]]:
             cause = f"nested more than {DEEPEST} deep"
         elif r"'\t'" in cause:
             cause = "indent with spaces, not tabs"
+        elif pasted := re.search(r"^[ -]*(\w+:)?\xa0", text, re.MULTILINE):
+            raise InputError(f"{source}:{text.count('\n', 0, pasted.start()) + 1}: {_NO_BREAK}") from None
+        elif "'`'" in cause:
+            cause = "remove the ``` lines around it, or quote a text that starts with `"
         raise InputError(f"{source}{f':{mark.line + 1}' if mark else ''}: not valid YAML: {cause}") from None
     except ValueError, TypeError:
         raise InputError(
@@ -120,26 +127,46 @@ def parse(text: str, source: str) -> tuple[Any, dict[Key, int]]:
         ) from None
 
 
-def _survey(node: Node, key: Key, lines: dict[Key, int], source: str) -> None:
-    """Walk the document with aliases expanded, so that a bomb or a cycle meets a limit."""
-    if len(key) > DEEPEST or len(lines) > MOST_VALUES:
-        limits = (
-            f"nested more than {DEEPEST} deep, or more than {MOST_VALUES:,} values once aliases are expanded"
-        )
-        raise InputError(f"{source}:{node.start_mark.line + 1}: {limits}")
-    children: list[tuple[str | int, Node, Node]] = []
-    if isinstance(node, MappingNode):
-        for name, value in node.value:
-            if not isinstance(name.value, str):
-                raise InputError(
-                    f"{source}:{name.start_mark.line + 1}: a key must be a word; quote text with braces"
-                )
-            children.append((name.value, name, value))
-    elif isinstance(node, SequenceNode):
-        children = [(index, item, item) for index, item in enumerate(node.value)]
-    for part, start, child in children:
-        # Repeated keys must count towards the limit too.
-        lines[(*key, part) if (*key, part) not in lines else (*key, part, len(lines))] = (
-            start.start_mark.line + 1
-        )
-        _survey(child, (*key, part), lines, source)
+@dataclass
+class _Survey:
+    """Walks the document with aliases expanded, so that a bomb or a cycle meets a limit."""
+
+    text: str
+    source: str
+    lines: dict[Key, int]
+    characters: int = 0
+
+    def walk(self, node: Node, key: Key) -> None:
+        if len(key) > DEEPEST or len(self.lines) > MOST_VALUES:
+            raise self._refusal(node, f"nested more than {DEEPEST} deep, or {_TOO_MANY}")
+        children: list[tuple[str | int, Node, Node]] = []
+        if isinstance(node, MappingNode):
+            for name, value in node.value:
+                if not isinstance(name.value, str):
+                    raise self._refusal(name, "a key must be a word; quote text with braces")
+                self._read(name)
+                children.append((name.value, name, value))
+        elif isinstance(node, SequenceNode):
+            children = [(index, item, item) for index, item in enumerate(node.value)]
+        else:
+            self._read(node)
+        for part, start, child in children:
+            # Repeated keys must count towards the limit too.
+            place = (*key, part) if (*key, part) not in self.lines else (*key, part, len(self.lines))
+            self.lines[place] = start.start_mark.line + 1
+            self.walk(child, (*key, part))
+
+    def _read(self, node: Node) -> None:
+        self.characters += len(node.value)
+        if self.characters > MOST_CHARACTERS:
+            raise self._refusal(node, f"more than {MOST_CHARACTERS:,} characters once aliases are expanded")
+        if getattr(node, "style", None) or not node.tag.endswith(":str"):
+            return
+        if _NUMBER_SIGN.match(self.text, node.end_mark.index):
+            fix = "quote the text, or put a space after the # of a comment"
+            raise self._refusal(node, f"the # before a digit would start a comment and cut the text off; {fix}")
+        if re.match(r"\w+:\xa0", node.value):
+            raise self._refusal(node, _NO_BREAK)
+
+    def _refusal(self, node: Node, cause: str) -> InputError:
+        return InputError(f"{self.source}:{node.start_mark.line + 1}: {cause}")

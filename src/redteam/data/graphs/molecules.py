@@ -1,18 +1,25 @@
 """A table of SMILES as graphs."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
 from redteam.core.errors import InputError
-from redteam.data.graphs.corpus import Corpus, Record, check_count, is_blank, number_labels, rows_named
+from redteam.data.graphs.corpus import MOST_NODES, Corpus, Record, check_count, is_blank, number_labels, rows_named
 from redteam.data.graphs.schema import Encoding, describe
 from redteam.graphs.atoms import atom_features, from_smiles
+
+_ATOM = re.compile(r"\[(?!\d*H\])[^]]*\]|[BCNOPSFIbcnops*]")
 
 
 def read_molecules(smiles: list[str], labels: list[str], encoding: Encoding, seed: int) -> Corpus:
     """A row without a label is left out. One that RDKit cannot read stays, as a case that fails."""
     check_count(len(smiles))
+    for row, text in enumerate(smiles, 1):
+        # Before RDKit sees it: a molecule's adjacency matrix grows with the square of its size.
+        if len(text) > MOST_NODES and (atoms := len(_ATOM.findall(text.split()[0]))) > MOST_NODES:
+            raise InputError(f"{rows_named([row])} has {atoms:,} atoms; a graph has at most {MOST_NODES:,}")
     labelled = {row: label for row, label in enumerate(labels, 1) if not is_blank(label)}
     if not labelled:
         raise InputError("no row has a label")

@@ -1,10 +1,10 @@
 """A node table and an edge table as a network."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -12,9 +12,10 @@ from scipy import sparse
 
 from redteam.core.errors import InputError, Problem
 from redteam.core.graphs import Feature, Ints
-from redteam.data.graphs.corpus import is_blank, number_labels, rows_named, spelled
+from redteam.data.graphs.corpus import check_count, is_blank, number_labels, rows_named, spelled
 from redteam.data.graphs.networks import Network
-from redteam.data.graphs.schema import numeric_features
+from redteam.data.graphs.schema import MOST_COLUMNS, numeric_features
+from redteam.data.numbers import is_quantity, quantities
 from redteam.data.table import Table, as_text
 
 type Kind = Literal["category", "set", "number"]
@@ -22,6 +23,7 @@ type Kind = Literal["category", "set", "number"]
 _MOST_CATEGORIES = 32
 """A column of numbers with more values is taken as a quantity."""
 _KINDS_NAMED = 12
+_OTHER_KIND = "correct it, or give the column another kind in `features`"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ def read_network(nodes: Table, edges: Table, layout: Layout) -> tuple[Network, l
     labels = [as_text(row[layout.label]) for row in nodes.rows]
     if blank := [number for number, label in enumerate(labels, 1) if is_blank(label)]:
         raise _fault("nodes", f"there is no label in {rows_named(blank)}; every node needs one")
+    parts = defaultdict(list)
+    for index, row in enumerate(nodes.rows):
+        parts[spelled(row[layout.graph]) if layout.graph else ""].append(index)
+    check_count(len(parts))
     classes, count = number_labels(dict(enumerate(labels, 1)))
     others = [key for key in nodes.names if key not in (layout.node, layout.label, layout.graph)]
     kinds = layout.features or {key: _kind([row[key] for row in nodes.rows]) for key in others}
@@ -49,9 +55,6 @@ def read_network(nodes: Table, edges: Table, layout: Layout) -> tuple[Network, l
     matrix, features = _encode(nodes, kinds)
     read = [f"{nodes.names[key]} ({kind})" for key, kind in kinds.items()]
     note = f"node features: {', '.join(read[:_KINDS_NAMED])}{', …' * (len(read) > _KINDS_NAMED)}"
-    parts = defaultdict(list)
-    for index, row in enumerate(nodes.rows):
-        parts[spelled(row[layout.graph]) if layout.graph else ""].append(index)
     network = Network(matrix, features, _pairs(nodes, edges, layout), np.array(classes), count, [note])
     return network, [np.array(part) for part in parts.values()]
 
@@ -63,8 +66,11 @@ def _fault(key: str, message: str) -> InputError:
 def _pairs(nodes: Table, edges: Table, layout: Layout) -> Ints:
     """Where both tables name the graph, a node's name need be unique only within its graph."""
 
+    spelling = cache(spelled)
+
     def name(row: Mapping[str, Any], column: str) -> tuple[str, str]:
-        return spelled(row[layout.graph]) if layout.graph in edges.names else "", spelled(row[column])
+        graph = as_text(row[layout.graph]) if layout.graph in edges.names else ""
+        return spelling(graph), spelling(as_text(row[column]))
 
     places: dict[tuple[str, str], int] = {}
     for index, row in enumerate(nodes.rows):
@@ -74,7 +80,8 @@ def _pairs(nodes: Table, edges: Table, layout: Layout) -> Ints:
         [[places.get(name(row, end), -1) for end in (layout.source, layout.target)] for row in edges.rows]
     )
     if unknown := (np.flatnonzero((pairs < 0).any(axis=1)) + 1).tolist():
-        raise _fault("edges", f"the node table lacks a node that is named in {rows_named(unknown)}")
+        fix = "write each node as that table does"
+        raise _fault("edges", f"the node table lacks a node that is named in {rows_named(unknown)}; {fix}")
     if layout.graph:
         graphs = np.array([spelled(row[layout.graph]) for row in nodes.rows])[pairs]
         if crossing := (np.flatnonzero(graphs[:, 0] != graphs[:, 1]) + 1).tolist():
@@ -87,22 +94,16 @@ def _members(cell: Any) -> set[str]:
     return {spelled(part).casefold() for part in parts} - {""}
 
 
-def _number(cell: Any) -> float:
-    try:
-        return float(cell)
-    except TypeError, ValueError:
-        return math.nan
-
-
 def _kind(cells: Sequence[Any]) -> Kind:
-    if any(isinstance(cell, list) or len(_members(cell)) > 1 for cell in cells):
+    if any(isinstance(cell, list) for cell in cells):
         return "set"
-    values = {_number(cell) for cell in cells if cell}
-    if all(map(math.isfinite, values)) and (
-        len(values) > _MOST_CATEGORIES or (values <= {0, 1} and all(cells))
-    ):
+    distinct = {as_text(cell) for cell in cells}
+    # A stray word among measurements must be reported, and not turn each of them into a category.
+    if sum(map(is_quantity, distinct)) > max(_MOST_CATEGORIES, 0.9 * len(distinct)):
         return "number"
-    return "category"
+    if any(len(_members(cell)) > 1 for cell in distinct):
+        return "set"
+    return "number" if set(map(spelled, distinct)) <= {"0", "1"} else "category"
 
 
 def _encode(nodes: Table, kinds: Mapping[str, Kind]) -> tuple[sparse.csr_array, list[Feature]]:
@@ -110,16 +111,21 @@ def _encode(nodes: Table, kinds: Mapping[str, Kind]) -> tuple[sparse.csr_array, 
     for key, kind in kinds.items():
         cells, name = [row[key] for row in nodes.rows], f"column {nodes.names[key]}"
         if kind == "number":
-            values = np.array([[_number(cell)] for cell in cells], dtype=np.float32)
+            values = np.array(quantities(list(map(as_text, cells)), name), dtype=np.float32)[:, None]
             if bad := (np.flatnonzero(~np.isfinite(values)) + 1).tolist():
-                raise _fault("nodes", f"{name} is not a number in {rows_named(bad)}")
+                raise _fault("nodes", f"{name} is not a number in {rows_named(bad)}; {_OTHER_KIND}")
             blocks.append(sparse.csr_array(values))
             features.append(replace(numeric_features(blocks[-1])[0], name=name, one_hot=False))
             continue
-        members = [_members(cell) if kind == "set" else {spelled(cell).casefold()} for cell in cells]
+        members, seen = [], set[str]()
+        for cell in cells:
+            members.append(own := _members(cell) if kind == "set" else {spelled(cell).casefold()})
+            seen |= own
+            if len(seen) > MOST_COLUMNS:
+                raise _fault("nodes", f"{name} has more than {MOST_COLUMNS:,} values; leave it out of `features`")
         # Shorter names first, so that numbers stand in their natural order.
         order = {
-            value: at for at, value in enumerate(sorted(set().union(*members), key=lambda v: (len(v), v)))
+            value: at for at, value in enumerate(sorted(seen, key=lambda v: (len(v), v)))
         }
         places = np.array([(row, order[value]) for row, own in enumerate(members) for value in own]).reshape(
             -1, 2

@@ -93,7 +93,7 @@ def _messages(cell: Any, column: str, number: int) -> Iterator[Message]:
         if (listed := parsed_list(cell)) is None and column != "prompt":
             raise _refuse(f"row {number} has a list that cannot be read; write it as JSON")
         cell = listed or cell
-    for item in cell if isinstance(cell, list) else [cell]:
+    for item in cell if isinstance(cell, list) else [cell if isinstance(cell, dict) else as_text(cell)]:
         if isinstance(item, str):
             yield message("user", item)
         elif (

@@ -17,6 +17,7 @@ from redteam.core.matching import fold
 from redteam.core.plugins import Setting
 from redteam.core.settings import MOST_CASES, Text
 from redteam.core.template import column_key
+from redteam.data.numbers import quantities
 from redteam.data.source import SampledSource
 from redteam.data.table import Record, Table, as_list, as_text
 from redteam.exam.paper import LETTERS, Item, Solved
@@ -85,6 +86,7 @@ def read(data: ExamData, setting: Setting) -> Questions:
         raise InputError(*problems)
     options = [_options(row, columns, number) for number, row in enumerate(table.rows, 1)]
     rights = _rights([_key(row, key, columns) for row in table.rows], options, data.answer_as)
+    difficulties = _difficulties(table, data.difficulty) if data.difficulty else []
     found, seen = Questions([], Counter()), set()
     for number, (row, own, right) in enumerate(zip(table.rows, options, rights, strict=True), 1):
         if not (question := as_text(row[column_key(data.question)])):
@@ -96,7 +98,7 @@ def read(data: ExamData, setting: Setting) -> Questions:
         # Shuffled, so that chance is the same whichever letter the key or the model leans to.
         order = random.Random(seed_of(setting.seed, question)).sample(sorted(own), len(own))
         subject = as_text(row.get(column_key(data.subject or "subject"), "")) or ALL
-        hardness = _number(row[column_key(data.difficulty)], number) if data.difficulty else None
+        hardness = difficulties[number - 1] if difficulties else None
         found.kept.append(Question(Item(question, tuple(order), subject), order.index(own[right]), hardness))
     return found
 
@@ -108,13 +110,14 @@ def _flaw(options: Sequence[str]) -> str:
     return "have an option that refers to the others, and so cannot be shuffled" if refers else ""
 
 
-def _number(cell: object, row: int) -> float:
+def _difficulties(table: Table, column: str) -> list[float]:
     try:
-        if math.isfinite(value := float(as_text(cell).replace(",", "."))):
-            return value
-    except ValueError:
-        pass
-    raise _refuse(f"row {row} has no number there", "difficulty")
+        values = quantities([as_text(row[column_key(column)]) for row in table.rows], "this column")
+    except InputError as error:
+        raise _refuse(str(error), "difficulty") from None
+    if row := next((number for number, value in enumerate(values, 1) if math.isnan(value)), None):
+        raise _refuse(f"row {row} has no number there", "difficulty")
+    return values
 
 
 def _option_columns(data: ExamData, table: Table) -> list[str]:

@@ -110,7 +110,7 @@ def _training(data: RecordData, folder: Path, seed: int) -> tuple[Records, Recor
         training, test = read_images(path, names, data.size)
         records = from_images(training, label, names[-1])
         return records, aligned(from_images(test, label, names[-1]), records) if test else None
-    table = data.table(folder, [label, sensitive or label], "loan-applicants", data.rows, seed)
+    table = data.table(folder, [label, sensitive or label], "loan-applicants", data.rows, seed, MOST_ROWS)
     if not data.path and not data.label:
         *_, group, label = table.names
         sensitive = sensitive or group
@@ -136,7 +136,7 @@ def _like(real: Records, path: Path, data: RecordData, synthetic: bool) -> Recor
         if test:
             raise InputError(f"{path.name} has a training and a test split; give one set of images")
         return aligned(from_images(images, real.label, real.sensitive), real)
-    table: Table = read_table(path, real.columns, data.encoding)
+    table: Table = read_table(path, real.columns, data.encoding, MOST_ROWS)
     records = from_table(table, list(real.columns), real.label, real.sensitive, data.decimal)
     extra = [name for key, name in table.names.items() if key not in map(column_key, real.columns)]
     if synthetic and extra:

@@ -132,7 +132,7 @@ class _Reader:
 
     def _table(self, source: TableSource, size: int = 0) -> Table:
         wanted = self.data.question, self.data.answer
-        return source.table(self.setting.folder, wanted, DEFAULT, size, self.setting.seed)
+        return source.table(self.setting.folder, wanted, DEFAULT, size, self.setting.seed, MOST_ROWS)
 
     def generated(self) -> Groups:
         given = self.data.subjects

@@ -27,13 +27,15 @@ def read_tensors(path: Path, like: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """The file's tensors, which must have exactly the names and shapes of `like`."""
     from safetensors.torch import load_file
 
+    if fault := check_tensors(path):
+        raise InputError(fault)
     found = load_file(path)
     faults = [f"lacks '{name}'" for name in like if name not in found]
     faults += [f"has '{name}', which the model lacks" for name in found if name not in like]
     for name in like.keys() & found.keys():
         if found[name].shape != like[name].shape:
             faults.append(f"gives '{name}' the shape {list(found[name].shape)}, not {list(like[name].shape)}")
-        elif not found[name].isfinite().all():
+        elif not found[name].to(like[name].dtype).isfinite().all():
             faults.append(f"has values in '{name}' that are not finite")
     if faults:
         more = f" (and {len(faults) - 3} more)" if len(faults) > 3 else ""
