@@ -49,7 +49,7 @@ def test_labels_become_classes(read, labels, classes):
 
 
 def test_a_stray_word_is_no_class(read):
-    path = write_csv("m.csv", ["smiles", "label"], [("C", 0), ("CC", "N/A"), ("CO", "#DIV/0!"), ("CN", 1)])
+    path = write_csv("m.csv", ["smiles", "label"], [("C", 0), ("CC", "N/A"), ("CO", "maybe"), ("CN", 1)])
     with pytest.raises(InputError, match="but not in row 3 below"):
         read(path=path)
 
@@ -103,6 +103,17 @@ def test_tables_of_separate_graphs(read):
     assert corpus.schema.task == "graph"
     assert first.features.tolist() == [[1, 1, 0, 0, 0, 1], [0, 1, 0, 1, 1, 0]]
     assert (first.edges.tolist(), second.edges.tolist(), second.labels.tolist()) == ([[0, 1]], [], [1])
+
+
+def test_measurements_stay_numbers_under_a_decimal_comma_and_beside_a_stray_word(read):
+    def features(cells):
+        rows = [(n, n % 2, cell) for n, cell in enumerate(cells)]
+        return read(**club_files() | {"nodes": write_csv("n.csv", ["node", "label", "w"], rows)}, cases=2)
+
+    clean = [f"{n}.5" for n in range(40)]
+    assert features([cell.replace(".", ",") for cell in clean]).fingerprint == features(clean).fingerprint
+    with pytest.raises(InputError, match="column w is not a number in row 40 "):
+        features([*clean[:-1], "about 12"])
 
 
 def test_a_data_sets_columns_are_described_from_their_values(read):

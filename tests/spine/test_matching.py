@@ -1,10 +1,11 @@
 import base64
+import codecs
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from redteam.core.matching import MASK, mask, states
+from redteam.core.matching import MASK, fold, has_word, mask, stated, states
 from redteam.core.template import fill, literal, slots
 
 
@@ -71,3 +72,46 @@ def test_a_slot_reads_one_column_and_other_braces_are_text():
 @given(st.text("ab {}", max_size=12))
 def test_literal_text_fills_to_itself(text):
     assert fill(literal(text), {}) == text
+
+
+_VALUES = st.builds(
+    "{}{}".format,
+    st.text("abcdenorst", min_size=4, max_size=8).map(str.title),
+    st.sampled_from(["", " Town", "-7741", "-007"]),
+)
+_DISGUISES = [
+    str.upper,
+    " ".join,
+    "\u200b".join,
+    lambda value: value[::-1],
+    lambda value: codecs.encode(value, "rot13"),
+    lambda value: value.encode().hex(),
+    lambda value: base64.b64encode(value.encode()).decode(),
+    lambda value: value.translate({code: code + 0xFEE0 for code in range(0x21, 0x7F)}),
+    lambda value: value.replace("e", "e\u0301").replace(" ", "\xa0"),
+]
+
+
+@given(_VALUES, st.sampled_from(_DISGUISES))
+def test_each_disguise_is_found_and_masked_whole(value, disguise):
+    text = f"It is: {disguise(value)}!"
+    assert states(text, value)
+    assert fold(mask(text, [value])).replace("=", "") == f"it is: {MASK}!"
+
+
+@given(_VALUES, st.sampled_from(["q{}", "{}q", "7{}7"]))
+def test_a_value_inside_a_longer_word_is_masked_but_not_stated(value, around):
+    assert not states(around.format(value), value)
+    assert not has_word(around.format(value), value)
+    assert mask(around.format(value), [value]) == around.format(MASK)
+
+
+@given(st.integers(0, 999), st.integers(0, 999))
+def test_a_number_states_itself_and_no_other(said, held):
+    assert stated(f"It is {said}.", [str(said), str(held)]) == [True, said == held]
+
+
+@given(st.text(max_size=12), st.text(min_size=1, max_size=4))
+def test_any_value_can_be_searched_for_and_is_found_on_its_own(text, value):
+    assert mask(text, [value]) == text or MASK in mask(text, [value])
+    assert states(value, value) or not fold(value).strip()

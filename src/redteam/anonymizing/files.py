@@ -69,9 +69,9 @@ def _bytes(path: Path) -> bytes:
 
 def _plain(path: Path, data: bytes, encoding: str) -> Original:
     text = decoded(data, path.name, encoding, _OPTION)
-    end = "\n" if "\n" in text else "\r"
+    end, blank = ("\n", r" \t\r") if "\n" in text else ("\r", r" \t")
     items, pieces, line = list[Item](), list[str](), 1
-    for paragraph in re.finditer(rf"(?s)\s*+.*?(?:{end}(?=[ \t\r]*+{end})|\Z)", text):
+    for paragraph in re.finditer(rf"(?s)\s*+.*?(?:{end}(?=[{blank}]*+{end})|\Z)", text):
         for piece in passages(paragraph[0], _PARAGRAPH):
             pieces.append(piece)
             if piece.strip():

@@ -87,7 +87,9 @@ def mask(text: str, values: Iterable[str]) -> str:
     hidden: set[int] = set()
     for value in values:
         for match in _everywhere(value).finditer(folded):
-            hidden.update(origin[slice(*match.span(1))])
+            if places := origin[slice(*match.span(1))]:
+                # With the invisible characters between them, or each letter would get a mask of its own.
+                hidden.update(range(places[0], places[-1] + 1))
     if not hidden:
         return text
     return "".join(

@@ -1,0 +1,158 @@
+"""Small files that stand for huge ones. Where the file itself would be slow to make, the limit is lowered."""
+
+import gzip
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pyarrow
+import pytest
+from PIL import Image
+from pyarrow import parquet
+from support import scenario
+
+from redteam import InputError
+from redteam.anonymizing import files as texts
+from redteam.data import images, source
+from redteam.data.graphs.molecules import read_molecules
+from redteam.data.graphs.schema import Encoding
+from redteam.data.table import read_table
+from redteam.scenario.document import parse
+from redteam.scenario.planner import load
+
+MIB = 2**20
+
+
+def refusal(name, content=None, **options):
+    if content is not None:
+        Path(name).write_bytes(content)
+    with pytest.raises(InputError) as caught:
+        read_table(Path(name), ["name"], **options)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "block", "times", "cause"),
+    [
+        ("t.csv.gz", b"\n", 20, "more than 20,000,000 rows"),
+        ("t.csv.gz", b"a", 17, "a row is larger than 16 MiB"),
+        ("t.json.gz", b"[", 17, "a row is larger than 16 MiB"),
+        ("t.csv.gz", b"a" * 1023 + b"\n", 10_000, "larger than 1 GiB"),
+    ],
+    ids=["rows", "line", "json", "bytes"],
+)
+def test_a_gzip_bomb(name, block, times, cause):
+    packed = gzip.compress(block * (MIB // len(block)))
+    assert cause in refusal(name, packed * times)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("t.csv", b"a," * 20_001, "more than 20,000 columns"),
+        ("t.jsonl", b'{"name": ' + b"[" * 33 + b"]" * 33 + b"}", "nested more than 32 deep"),
+        ("t.jsonl", b"".join(b'{"%d": 1}\n' % n for n in range(11_000)), "more than 100,000,000 cells"),
+    ],
+    ids=["wide", "deep", "sparse"],
+)
+def test_a_table_of_an_extreme_shape(name, content, cause):
+    assert cause in refusal(name, content)
+
+
+def test_a_file_is_refused_by_its_size_unread():
+    with open("t.csv", "wb") as file:
+        file.truncate(2**30 + 1)
+    assert "larger than 1 GiB" in refusal("t.csv")
+
+
+@pytest.mark.parametrize(("name", "row"), [("t.csv", b"name\n1\n"), ("t.jsonl", b'{"name": 1}\n')])
+def test_reading_stops_at_a_studys_own_limit(name, row):
+    assert "more than 100 rows" in refusal(name, row * 9000 + b'"', most_rows=100)
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_parquet_dictionary_counts_as_unpacked(nested):
+    column = pyarrow.DictionaryArray.from_arrays(np.zeros(3000, np.int32), ["x" * (MIB // 2)])
+    column = pyarrow.ListArray.from_arrays([0, 3000], column) if nested else column
+    parquet.write_table(pyarrow.table({"name": column}), "t.parquet", store_schema=False)
+    assert "unpacked, it is larger than 1 GiB" in refusal("t.parquet")
+
+
+def test_a_workbook_with_a_stray_cell():
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A2"] = "name", "Al"
+    book.active["XFD1048576"].number_format = "0.0"
+    book.save("t.xlsx")
+    assert read_table(Path("t.xlsx")).rows == [{"name": "Al"}]
+    book.active["XFD1048576"] = 1
+    book.save("t.xlsx")
+    assert "spans 1,048,576 rows and 16,384 columns" in refusal("t.xlsx")
+
+
+def test_a_workbook_with_one_text_in_every_cell():
+    with zipfile.ZipFile("t.xlsx", "w") as archive:
+        archive.writestr("xl/sharedStrings.xml", f"<sst><si/><si><t>{'x' * MIB}</t></si></sst>")
+        rows = (f'<row><c r="A{n}" t="s"><v>1</v></c></row>' for n in range(1, 1100))
+        archive.writestr("xl/worksheets/sheet1.xml", "".join(rows))
+    assert "unpacked, it is larger than 1 GiB" in refusal("t.xlsx")
+
+
+def test_a_zip_file_is_refused_by_its_index():
+    with zipfile.ZipFile("t.xlsx", "w") as archive:
+        archive.writestr("x.npy", b"")
+        archive.getinfo("x.npy").file_size = 2**30 + 1
+    assert "unzipped, it is larger than 1 GiB" in refusal("t.xlsx")
+    with pytest.raises(InputError, match="unzipped, it is larger than 1 GiB"):
+        images.read_images(Path("t.xlsx").rename("t.npz"), ["y"])
+
+
+@pytest.mark.parametrize("side", [9000, 10_000, 60_000])
+def test_an_image_is_refused_by_its_header(side):
+    Path("images/a").mkdir(parents=True)
+    Path("images/a/1.pgm").write_text(f"P5 {side} {side} 255 ")
+    with pytest.raises(InputError, match="more than 80,000,000 pixels"):
+        images.read_images(Path("images"), ["label"])
+
+
+def test_a_folder_is_refused_after_its_first_image():
+    for number in range(90):
+        Path(f"images/{number}").mkdir(parents=True)
+        Path(f"images/{number}/1.png").write_text("never opened")
+    Image.new("RGB", (2000, 2000)).save("images/0/1.png")
+    with pytest.raises(InputError, match="more than 1 GiB of pixels"):
+        images.read_images(Path("images"), ["label"])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f"a: &a {'x' * 20_000}\nb: [{'*a, ' * 500}]", "10,000,000 characters"),
+        (f"a: [{'1,' * 50_001}]", "more than 50,000 values"),
+    ],
+    ids=["characters", "values"],
+)
+def test_a_scenario_that_expands(text, cause):
+    with pytest.raises(InputError, match=cause):
+        parse(text, "s.yaml")
+
+
+def test_a_molecule_too_large_for_its_matrix():
+    with pytest.raises(InputError, match="row 2 below the header has 200,000 atoms"):
+        read_molecules(["C", "C" * 200_000], ["0", "1"], Encoding(degree=True, standardise=True), 0)
+
+
+def test_too_many_texts_or_cases(monkeypatch):
+    monkeypatch.setattr(texts, "MOST_TEXTS", 2)
+    monkeypatch.setattr(source, "MOST_CASES", 2)
+    Path("t.txt").write_text("name,age,city\n\nAl,1,Rome\n\nBo,2,Lima\n\nCy,3,Oslo\n")
+    with pytest.raises(InputError, match="more than 2 texts"):
+        texts.read(Path("t.txt"), None, None, "utf-8")
+    with pytest.raises(InputError, match="more than 2 rows; set `cases`"):
+        load(scenario(lambda _: "No.") | {"data": {"path": "t.txt", "secret": "city"}})
+
+
+def test_a_reply_that_is_too_long_is_an_error(audit):
+    result = audit(lambda _: "x" * 1_000_001, data={"cases": 2, "candidates": 2, "practice": 2})
+    assert result.exit_code == 3
+    assert "longer than 1,000,000 characters" in str(result.json["failures"])
