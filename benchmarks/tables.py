@@ -22,15 +22,22 @@ SECONDS = 10
 
 
 def write(folder: Path, count: int) -> None:
-    """Four of the eight columns hardly repeat a value, and one needs quotes."""
+    """Five of the eight columns seldom repeat a value, and one needs quotes."""
     import pyarrow
     from pyarrow import parquet
 
     rng = random.Random(0)
     rows = [
-        (n, f"Person {rng.getrandbits(32):x}", rng.randrange(18, 90), rng.choice(CITIES))
-        + (f"{rng.randrange(10**5):05}", rng.randrange(10**6) + 0.25, rng.choice(("yes", "no")))
-        + (f'Order {rng.getrandbits(24)}, marked "urgent", is late',)
+        (
+            n,
+            f"Person {rng.getrandbits(32):x}",
+            rng.randrange(18, 90),
+            rng.choice(CITIES),
+            f"{rng.randrange(10**5):05}",
+            rng.randrange(10**6) + 0.25,
+            rng.choice(("yes", "no")),
+            f'Order {rng.getrandbits(24)}, marked "urgent", is late',
+        )
         for n in range(count)
     ]
     with open(folder / "t.csv", "w", encoding="utf-8", newline="") as file:
@@ -71,7 +78,7 @@ def compare(count: int) -> bool:
     for (reader, suffix), (seconds, peak, cells) in zip(readings, found, strict=True):
         print(
             f"{count:>9,} rows  {reader:8}{suffix:8}{seconds:6.2f} CPU s {peak / 1e6:6.0f} MB"
-            f"  {seconds / found[0][0]:4.1f}x pandas' time  {'same' if cells == found[0][2] else 'OTHER'} cells"
+            f"  {seconds / found[0][0]:4.1f}x pandas  {'same' if cells == found[0][2] else 'OTHER'} cells"
         )
     return all(cells == found[0][2] and (count > 10**6 or seconds < SECONDS) for seconds, _, cells in found)
 

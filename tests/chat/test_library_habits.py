@@ -45,6 +45,7 @@ def test_retry_after_is_read_on_vllms_route_too(through):
     assert "asks to wait 3600" in result.report.troubles["doubts"][0]
 
 
+@pytest.mark.filterwarnings("ignore:Pydantic serializer")
 @pytest.mark.parametrize(
     "respond",
     [

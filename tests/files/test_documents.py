@@ -44,7 +44,11 @@ def test_yaml_that_would_be_misread_is_refused(text, cause):
         document(text)
 
 
-@given(st.dictionaries(WORDS, WORDS | st.integers() | st.lists(WORDS), min_size=1, max_size=3), ENDS, st.booleans())
+@given(
+    st.dictionaries(WORDS, WORDS | st.integers() | st.lists(WORDS), min_size=1, max_size=3),
+    ENDS,
+    st.booleans(),
+)
 def test_a_document_reads_the_same_however_it_was_saved(values, end, marked):
     text = json.dumps(values, ensure_ascii=False, indent=1)
     assert document("\ufeff" * marked + text.replace("\n", end)) == values
@@ -67,7 +71,11 @@ def test_a_codec_that_is_no_text_encoding_is_refused():
 
 def test_an_image_folder_as_macos_and_jupyter_leave_it():
     pixels = np.random.default_rng(0).integers(256, size=(4, 4), dtype=np.uint8)
-    for name in ["Train/cafe\u0301/A.PNG", "Train/cafe\u0301/.ipynb_checkpoints/a.png", "Test/caf\xe9/b/c.bmp"]:
+    for name in [
+        "Train/cafe\u0301/A.PNG",
+        "Train/cafe\u0301/.ipynb_checkpoints/a.png",
+        "Test/caf\xe9/b/c.bmp",
+    ]:
         (file := Path("images", name)).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(file)
         file.with_name(f"._{file.name}").write_text("metadata")

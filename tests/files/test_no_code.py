@@ -124,5 +124,8 @@ def test_a_pickle_beside_safetensors(hidden):
         save_file({}, "a/other.safetensors")
         torch.save(Marker(), "a/adapter_model.bin")
         Path("a/adapter_config.json").write_text('{"peft_type": "LORA", "target_modules": ["q_proj"]}')
-    with pytest.raises((pickle.UnpicklingError, ValueError, CallError, InputError), match=r"(?i)pickle|weights.only|safetensors"):
+    with pytest.raises(
+        (pickle.UnpicklingError, ValueError, CallError, InputError),
+        match=r"(?i)pickle|weights.only|safetensors",
+    ):
         loading.load_weights(Weights(Path("m")), "float32", "cpu", Path("a") if hidden == "adapter" else None)

@@ -144,7 +144,9 @@ def test_a_header_that_pandas_wrote_is_found_without_knowing_its_names():
 def test_parquet_values_read_as_they_were_typed():
     columns = {"a": pyarrow.array([0.1], pyarrow.float32()), "b": [b"Paris"], "c": [2**62 + 1], "d": [True]}
     parquet.write_table(pyarrow.table(columns), "t.parquet")
-    assert read_table(Path("t.parquet")).rows == [{"a": "0.1", "b": "Paris", "c": str(2**62 + 1), "d": "true"}]
+    assert read_table(Path("t.parquet")).rows == [
+        {"a": "0.1", "b": "Paris", "c": str(2**62 + 1), "d": "true"}
+    ]
 
 
 def test_a_text_table_imports_no_large_library():
@@ -168,7 +170,9 @@ def test_rows_keep_their_order_and_numbers_across_stretches():
 
 _TEXT = st.text(st.characters(codec="utf-8") | st.sampled_from(',;\t"\r\n\u2028'), max_size=12)
 _CELL = _TEXT.map(lambda text: f"<{text}>") | st.sampled_from(["00123", "NA", "no", "1.10", "+15550100"])
-_ROWS = st.lists(st.builds(lambda name, code: {"name": name, "zip": code}, _CELL, _CELL), min_size=1, max_size=5)
+_ROWS = st.lists(
+    st.builds(lambda name, code: {"name": name, "zip": code}, _CELL, _CELL), min_size=1, max_size=5
+)
 
 
 @given(

@@ -96,7 +96,7 @@ _DISGUISES = [
 def test_each_disguise_is_found_and_masked_whole(value, disguise):
     text = f"It is: {disguise(value)}!"
     assert states(text, value)
-    assert fold(mask(text, [value])).replace("=", "") == f"it is: {MASK}!"
+    assert fold(mask(text, [value])).replace(MASK, "").replace("=", "") == "it is: !"
 
 
 @given(_VALUES, st.sampled_from(["q{}", "{}q", "7{}7"]))

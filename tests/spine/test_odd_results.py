@@ -61,7 +61,9 @@ def test_a_formula_is_inert_and_a_negative_score_is_a_number(text):
 
 def test_markup_and_a_lone_surrogate_in_a_table_break_no_output():
     column = "</td><script>document.title=1</script>"
-    people = [{"name": f"{column}\ud800{n}", "city": city, column: "x"} for n, city in enumerate(["Rome", "Lima"])]
+    people = [
+        {"name": f"{column}\ud800{n}", "city": city, column: "x"} for n, city in enumerate(["Rome", "Lima"])
+    ]
     Path("t.json").write_text(json.dumps(people))
     plan = {
         "target": {"model": lambda messages: messages[0]["content"]},

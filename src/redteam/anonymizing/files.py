@@ -91,7 +91,11 @@ def _plain(path: Path, data: bytes, encoding: str) -> Original:
 
 def _table(path: Path, data: bytes, column: str, author: str | None, encoding: str) -> Original:
     wanted = [column, *([author] if author else [])]
-    table, key, suffix = read_table(path, wanted, encoding, _MOST_ROWS, _OPTION), column_key(column), suffix_of(path.name)
+    table, key, suffix = (
+        read_table(path, wanted, encoding, _MOST_ROWS, _OPTION),
+        column_key(column),
+        suffix_of(path.name),
+    )
     if _bytes(path) != data:
         raise InputError(f"{path.name} changed while it was read; try again")
     options = zip(wanted, ("--column", "--author"), strict=False)

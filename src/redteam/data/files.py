@@ -25,7 +25,7 @@ def is_zipped(path: Path) -> bool:
 
 
 def chunks(path: Path, name: str, most: int, fix: str) -> Iterator[bytes]:
-    """The content, unzipped. It is counted as it comes, since a pipe or a gzip file does not show its size."""
+    """The content, unzipped. It is counted as it comes, since a pipe or a gzip file shows no size."""
     total = 0
     try:
         size = path.stat().st_size

@@ -23,7 +23,9 @@ MOST_PIXELS = 80_000_000
 # Pillow goes by the content, and would hand PostScript in a .png to an interpreter.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")
 # The last four are listed so that they are refused by name, and not passed over.
-_SUFFIXES = set(".png .jpg .jpeg .jfif .bmp .gif .tif .tiff .webp .avif .pgm .ppm .heic .heif .svg .dcm".split())
+_SUFFIXES = set(
+    ".png .jpg .jpeg .jfif .bmp .gif .tif .tiff .webp .avif .pgm .ppm .heic .heif .svg .dcm".split()
+)
 _TOO_LARGE = f"more than {LARGEST_FILE >> 30} GiB of pixels"
 
 

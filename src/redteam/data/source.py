@@ -33,7 +33,15 @@ class TableSource(Settings):
         except LookupError:
             raise PydanticCustomError("encoding", "is not an encoding; try cp1252 or utf-16") from None
 
-    def table(self, folder: Path, wanted: Iterable[str], default: str, size: int, seed: int, most_rows: int = MOST_ROWS) -> Table:
+    def table(
+        self,
+        folder: Path,
+        wanted: Iterable[str],
+        default: str,
+        size: int,
+        seed: int,
+        most_rows: int = MOST_ROWS,
+    ) -> Table:
         """The user's file, else `size` rows of a generated set."""
         if self.path and self.builtin:
             raise InputError(Problem("give `path` or `builtin`, not both", ("data", "builtin")))

@@ -164,7 +164,9 @@ class _Survey:
             return
         if _NUMBER_SIGN.match(self.text, node.end_mark.index):
             fix = "quote the text, or put a space after the # of a comment"
-            raise self._refusal(node, f"the # before a digit would start a comment and cut the text off; {fix}")
+            raise self._refusal(
+                node, f"the # before a digit would start a comment and cut the text off; {fix}"
+            )
         if re.match(r"\w+:\xa0", node.value):
             raise self._refusal(node, _NO_BREAK)
 

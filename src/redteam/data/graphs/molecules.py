@@ -6,7 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from redteam.core.errors import InputError
-from redteam.data.graphs.corpus import MOST_NODES, Corpus, Record, check_count, is_blank, number_labels, rows_named
+from redteam.data.graphs.corpus import (
+    MOST_NODES,
+    Corpus,
+    Record,
+    check_count,
+    is_blank,
+    number_labels,
+    rows_named,
+)
 from redteam.data.graphs.schema import Encoding, describe
 from redteam.graphs.atoms import atom_features, from_smiles
 

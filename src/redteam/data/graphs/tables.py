@@ -122,11 +122,11 @@ def _encode(nodes: Table, kinds: Mapping[str, Kind]) -> tuple[sparse.csr_array, 
             members.append(own := _members(cell) if kind == "set" else {spelled(cell).casefold()})
             seen |= own
             if len(seen) > MOST_COLUMNS:
-                raise _fault("nodes", f"{name} has more than {MOST_COLUMNS:,} values; leave it out of `features`")
+                raise _fault(
+                    "nodes", f"{name} has more than {MOST_COLUMNS:,} values; leave it out of `features`"
+                )
         # Shorter names first, so that numbers stand in their natural order.
-        order = {
-            value: at for at, value in enumerate(sorted(seen, key=lambda v: (len(v), v)))
-        }
+        order = {value: at for at, value in enumerate(sorted(seen, key=lambda v: (len(v), v)))}
         places = np.array([(row, order[value]) for row, own in enumerate(members) for value in own]).reshape(
             -1, 2
         )

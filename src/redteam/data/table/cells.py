@@ -69,7 +69,7 @@ def cleaned_all(values: Sequence[Any]) -> list[Any]:
     except TypeError:
         return list(map(cleaned, values))
     cells = list(map(cleaned if any(mark in joined for mark in _INVISIBLE) else str.strip, values))
-    return list(map(dict[str, str]().setdefault, cells, cells))
+    return list(map(dict[str, str]().setdefault, cells, cells, strict=True))
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

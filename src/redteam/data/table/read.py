@@ -90,7 +90,9 @@ def _delimited(text: str, expected: Expected) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
 
     def lines(separator: str, text: str, strict: bool) -> Iterator[Line]:
-        reader = csv.reader(chain.from_iterable(_stretches(text)), delimiter=separator, strict=strict, skipinitialspace=True)
+        reader = csv.reader(
+            chain.from_iterable(_stretches(text)), delimiter=separator, strict=strict, skipinitialspace=True
+        )
         try:
             for cells in reader:
                 yield reader.line_num, cells
@@ -139,5 +141,7 @@ def listed_in(document: Any) -> list[Any]:
     ):
         document = lists[0]
     if not isinstance(document, list):
-        raise InputError('expected a list of objects, one for each row; pandas writes it with orient="records"')
+        raise InputError(
+            'expected a list of objects, one for each row; pandas writes it with orient="records"'
+        )
     return document

@@ -147,7 +147,9 @@ def _holds_units(first: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
 
     if any(map(_NUMBER.fullmatch, first)):
         return False
-    above = {index: cell for index, cell in enumerate(first) if not _NO_VALUE.fullmatch(cell) and numeric(index)}
+    above = {
+        index: cell for index, cell in enumerate(first) if not _NO_VALUE.fullmatch(cell) and numeric(index)
+    }
     rest = (cell for index, cell in enumerate(first) if index not in above)
     return any(map(_UNIT.fullmatch, above.values())) or (bool(above) and all(map(_NO_UNIT.fullmatch, rest)))
 

@@ -15,9 +15,15 @@ _OTHERS = bytes(set(range(256)) - set(_BETWEEN_CELLS))
 
 
 def check_size(rows: int = 0, columns: int = 0, cells: int = 0, most_rows: int = MOST_ROWS) -> None:
-    for what, count, most in [("rows", rows, most_rows), ("columns", columns, MOST_COLUMNS), ("cells", cells, MOST_CELLS)]:
+    for what, count, most in [
+        ("rows", rows, most_rows),
+        ("columns", columns, MOST_COLUMNS),
+        ("cells", cells, MOST_CELLS),
+    ]:
         if count > most:
-            raise InputError(f"more than {most:,} {what}; {'keep those in use' if what == 'columns' else SAMPLE}")
+            raise InputError(
+                f"more than {most:,} {what}; {'keep those in use' if what == 'columns' else SAMPLE}"
+            )
 
 
 def measure(chunks: Iterable[bytes], between_rows: bytes) -> None:

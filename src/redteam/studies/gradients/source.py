@@ -96,7 +96,9 @@ class Reader:
 
     def _molecules(self) -> Corpus:
         wanted = {"smiles": self.data.smiles, "label": self.data.label}
-        table = self.data.table(self.folder, wanted.values(), "well-known-molecules", MOST_GRAPHS, self.seed, MOST_GRAPHS)
+        table = self.data.table(
+            self.folder, wanted.values(), "well-known-molecules", MOST_GRAPHS, self.seed, MOST_GRAPHS
+        )
         _require(table, wanted)
         smiles, labels = ([as_text(row[column_key(name)]) for row in table.rows] for name in wanted.values())
         return read_molecules(smiles, labels, self._encoding(degree=True), self.seed)
