@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from redteam.core.errors import InputError, describe
 from redteam.core.records import Pixels, Texts, spelt, texts
@@ -201,7 +201,7 @@ def _picture(file: Path, root: Path) -> Pixels:
             plane: Pixels = np.atleast_3d(np.asarray(image))
     except Image.DecompressionBombError:
         raise InputError(f"{name} has more than {MOST_PIXELS:,} pixels; scale it down") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise InputError(f"{name} is damaged, or in none of the formats {', '.join(_FORMATS)}") from None
     except Exception as error:
         raise InputError(f"{name} is damaged or unreadable: {describe(error)}") from error

@@ -160,7 +160,7 @@ class _Survey:
         self.characters += len(node.value)
         if self.characters > MOST_CHARACTERS:
             raise self._refusal(node, f"more than {MOST_CHARACTERS:,} characters once aliases are expanded")
-        if getattr(node, "style", None) or not node.tag.endswith(":str"):
+        if getattr(node, "style", None) or not str(node.tag).endswith(":str"):
             return
         if _NUMBER_SIGN.match(self.text, node.end_mark.index):
             fix = "quote the text, or put a space after the # of a comment"

@@ -76,9 +76,11 @@ def _pairs(nodes: Table, edges: Table, layout: Layout) -> Ints:
     for index, row in enumerate(nodes.rows):
         if (first := places.setdefault(name(row, layout.node), index)) != index:
             raise _fault("nodes", f"{rows_named([first + 1, index + 1])} name the same node")
-    pairs = np.array(
-        [[places.get(name(row, end), -1) for end in (layout.source, layout.target)] for row in edges.rows]
-    )
+    ends = layout.source, layout.target
+    try:
+        pairs = np.array([[places.get(name(row, end), -1) for end in ends] for row in edges.rows])
+    except InputError as error:
+        raise _fault("edges", str(error)) from None
     if unknown := (np.flatnonzero((pairs < 0).any(axis=1)) + 1).tolist():
         fix = "write each node as that table does"
         raise _fault("edges", f"the node table lacks a node that is named in {rows_named(unknown)}; {fix}")

@@ -1,11 +1,12 @@
 """Which reader a file goes to, and the readers of the text formats."""
 
 import csv
+import gc
 import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,19 @@ _NO_ARRAY = re.compile(r"\s*+(?!\[)")
 _SEVERAL_RECORDS = re.compile(r"\s*+\{[^\r\n]*\}[ \t]*+[\r\n]\s*+\{")
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """The cycle collector would walk all the rows again and again, and they hold no cycle."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_uncollected()
 def read_table(
     path: Path,
     wanted: Iterable[str] = (),

@@ -13,7 +13,7 @@ from redteam.data.table.sizes import LONG_ROW, LONGEST_ROW
 
 MOST_CELLS = 30_000_000
 """In the rectangle from A1 to a sheet's last row and column with a value."""
-_FILLED = re.compile(rb'c [^>]*?\br="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
+_FILLED = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
 _SHARED = re.compile(rb' t="s"[^>]*>\s*<(?:\w+:)?v>(\d+)')
 _END_OF_TEXT = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si/>")
 
