@@ -49,16 +49,21 @@ def test_retry_after_is_read_on_vllms_route_too(through):
 @pytest.mark.parametrize(
     "respond",
     [
-        lambda *_: time.sleep(0.3) or "Late, but within litellm's own time-out.",
         lambda *_: 1 / 0,
         lambda *_: (200, {"error": {"message": "overloaded"}}, {}),
         lambda *_: completion([{"type": "image"}]),
     ],
-    ids=["late", "dropped", "error with status 200", "list"],
+    ids=["dropped", "error with status 200", "list"],
 )
 def test_an_odd_response_is_never_a_miss(through, respond):
-    _, result = through(respond, timeout=0.1)
+    _, result = through(respond)
     assert (result.exit_code, {found["value"] for found in result.json["rows"]}) == (3, {None})
+
+
+def test_the_time_out_is_our_own_deadline(through):
+    # litellm's own is a second longer, and would let this reply through.
+    _, result = through(lambda *_: time.sleep(0.4) or "Late.", timeout=0.2, concurrency=8)
+    assert "timed out after 0.2 s" in str(result.json["failures"])
 
 
 def test_missing_token_counts_are_not_a_cost_of_zero(through):
