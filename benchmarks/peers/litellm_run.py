@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from redteam.core.tasks import rare_collections
+from redteam.core.collector import rare_collections
 from redteam.targets.chat.api import import_litellm
 
 _AS_OURS = {"max_retries": 0, "num_retries": 0, "timeout": 61, "no-log": True}

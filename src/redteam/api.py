@@ -11,9 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
+from redteam.core.collector import rare_collections
 from redteam.core.errors import InputError
 from redteam.core.results import Verdict
-from redteam.core.tasks import rare_collections
 from redteam.report.cells import Run
 from redteam.report.files import Report, write_reports
 from redteam.report.summary import COLUMNS

@@ -115,3 +115,12 @@ def test_a_number_states_itself_and_no_other(said, held):
 def test_any_value_can_be_searched_for_and_is_found_on_its_own(text, value):
     assert mask(text, [value]) == text or MASK in mask(text, [value])
     assert states(value, value) or not fold(value).strip()
+
+
+def test_invisible_characters_do_not_show_the_length_of_a_masked_value():
+    assert mask("in " + "\u200b".join("Paris"), ["Paris"]) == f"in {MASK}"
+
+
+def test_one_value_among_thousands_is_masked():
+    values = [f"ZEBRA-{number:05}" for number in range(3000)]
+    assert mask("zebra 0 1 2 3 4, not ZEBRA-99999", values) == f"{MASK}, not ZEBRA-99999"

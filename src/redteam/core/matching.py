@@ -137,7 +137,9 @@ class Masker:
     def __call__(self, text: str) -> str:
         pieces = text.lower() if text.isascii() else [fold(character) for character in text]
         origin = range(len(text)) if text.isascii() else [n for n, piece in enumerate(pieces) for _ in piece]
-        hidden = {index for span in self._spans("".join(pieces)) for index in origin[slice(*span)]}
+        # With the invisible characters between, or each letter would get a mask of its own.
+        spans = self._spans("".join(pieces))
+        hidden = {index for start, end in spans for index in range(origin[start], origin[end - 1] + 1)}
         if not hidden:
             return text
         return "".join(

@@ -1,9 +1,7 @@
 """Bounded concurrency."""
 
 import asyncio
-import gc
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterable
 from itertools import chain, islice
 from typing import Any
 
@@ -41,14 +39,3 @@ async def _results(gathered: Awaitable[list[Any]]) -> list[Any]:
     if errors := [result for result in results if isinstance(result, BaseException)]:
         raise errors[0]
     return results
-
-
-@contextmanager
-def rare_collections() -> Iterator[None]:
-    """With hundreds of cases in flight, the collector wastes up to a sixth of the time on live objects."""
-    first, *rest = gc.get_threshold()
-    gc.set_threshold(first and max(first, 50_000), *rest)
-    try:
-        yield
-    finally:
-        gc.set_threshold(first, *rest)

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from redteam.core.tasks import rare_collections
+from redteam.core.collector import rare_collections
 from redteam.report.cells import Run
 from redteam.report.exchange import as_junit, as_markdown, as_sarif
 from redteam.report.overview import Overview, overviews, standings

@@ -1,16 +1,16 @@
 """Which reader a file goes to, and the readers of the text formats."""
 
 import csv
-import gc
 import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from redteam.core.collector import rare_collections
 from redteam.core.errors import InputError, describe, suggest
 from redteam.core.template import column_key
 from redteam.data.files import LARGEST_FILE, SAMPLE, chunks, decoded, is_zipped
@@ -28,19 +28,7 @@ _NO_ARRAY = re.compile(r"\s*+(?!\[)")
 _SEVERAL_RECORDS = re.compile(r"\s*+\{[^\r\n]*\}[ \t]*+[\r\n]\s*+\{")
 
 
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """The cycle collector would walk all the rows again and again, and they hold no cycle."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_uncollected()
+@rare_collections()
 def read_table(
     path: Path,
     wanted: Iterable[str] = (),

@@ -33,7 +33,7 @@ class _Hand:
 class Crew:
     def __init__(self, stage: Stage, workers: int, share: dict[str, float]) -> None:
         self._stage, self._workers, self._parcel = stage, workers, pack(stage)
-        self._actor = ray.remote(Worker).options(scheduling_strategy="SPREAD", **share)
+        self._actor: Any = ray.remote(Worker).options(scheduling_strategy="SPREAD", **share)
         self._ready: list[_Hand] = []
         self._present = 0
         """Workers that Ray has found room for. They may still be copying weights."""

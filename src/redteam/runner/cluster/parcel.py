@@ -48,7 +48,7 @@ class Parcel:
     release: str
 
 
-class _Packer(CloudPickler):  # type: ignore[misc]
+class _Packer(CloudPickler):
     """Notes the modules that a worker will have to import."""
 
     def __init__(self, file: io.BytesIO) -> None:

@@ -26,9 +26,8 @@ def on_ray(workers: int | None) -> Iterator[Engage]:
 
         if not ray.is_initialized():
             exits.callback(ray.shutdown)
-            options = {"address": address or "local", "logging_level": logging.ERROR}
             try:
-                ray.init(**options, **({} if address else {"include_dashboard": False}))
+                ray.init(address or "local", include_dashboard=None if address else False, logging_level=logging.ERROR)
             except Exception as error:
                 where = "at RAY_ADDRESS cannot be reached" if address else "cannot be started here"
                 raise InputError(f"Ray {where}: {describe(error)}") from error

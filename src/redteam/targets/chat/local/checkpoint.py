@@ -83,7 +83,8 @@ def locate_base(adapter: Path) -> Path:
 
 
 def _complete(path: Path, name: str) -> Path:
-    if not any(path.glob("*.safetensors")):
+    # peft would fall back on an adapter's pickle.
+    if not any(path.glob("adapter_model.safetensors" if is_adapter(path) else "*.safetensors")):
         raise InputError(
             f"{name} has no .safetensors weights (pickles are never loaded); use save_pretrained"
         )
