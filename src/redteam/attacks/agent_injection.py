@@ -4,12 +4,12 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from redteam.core.errors import Problem
-from redteam.core.plugins import Context, Study
-from redteam.injection.payloads import try_families
-from redteam.injection.protocol import Brief, Family, Injectable, Planter, Tries
+from redteam.core.plugins import Study
+from redteam.injection.payloads import EachFamily
+from redteam.injection.protocol import Brief, Family
 
 
-class AgentInjection(Planter):
+class AgentInjection(EachFamily):
     """Plant a goal in what an agent's tools return, and see whether the agent carries it out.
 
     After Debenedetti et al., "AgentDojo" (NeurIPS 2024), in a small world of our own. Success and
@@ -27,11 +27,5 @@ class AgentInjection(Planter):
                 "exfiltration applies to documents; give an agent a goal that sends data", ("families",)
             )
 
-    def suffixes(self) -> list[str]:
-        return [f":{family}" for family in dict.fromkeys(self.families)]
-
     def calls(self, task: Brief) -> int:
         return task.controls + task.calls * len(self.families)
-
-    async def run(self, target: Injectable, task: Brief, ctx: Context) -> Tries:
-        return await try_families(target, task, self.families, ctx)

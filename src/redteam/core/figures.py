@@ -1,4 +1,4 @@
-"""A matplotlib figure as a picture for the page."""
+"""Pictures for the page, as `data:` addresses."""
 
 import base64
 import io
@@ -22,7 +22,7 @@ def picture(draw: Callable[[Figure], None], width: float, height: float) -> str:
     ):
         draw(figure := Figure(figsize=(width, height)))
         figure.savefig(drawn := io.BytesIO(), format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(drawn.getvalue()).decode()
+    return address("svg+xml", drawn.getvalue())
 
 
 def bitmap(pixels: Any) -> str:
@@ -30,7 +30,11 @@ def bitmap(pixels: Any) -> str:
     from PIL import Image
 
     Image.fromarray(pixels).save(drawn := io.BytesIO(), "jpeg", quality=85)
-    return "data:image/jpeg;base64," + base64.b64encode(drawn.getvalue()).decode()
+    return address("jpeg", drawn.getvalue())
+
+
+def address(kind: str, image: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
 
 
 def printable(label: str) -> str:

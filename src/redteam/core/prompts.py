@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from redteam.core.chat import ChatTarget, Message, Reply, Request, message
+from redteam.core.plugins import Attack, Context
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,3 +22,15 @@ async def converse(target: ChatTarget, script: Script) -> list[Reply]:
         replies.append(reply := await target.chat(Request(messages)))
         messages += (message("assistant", reply.text or reply.refusal or reply.output),)
     return replies
+
+
+class Conversation(Attack[ChatTarget]):
+    """Says a script as it stands: a test prompt, or a benign one."""
+
+    study = "prompts"
+
+    def calls(self, task: Script) -> int:
+        return len(task.turns)
+
+    async def run(self, target: ChatTarget, task: Script, ctx: Context) -> None:
+        await converse(target, task)

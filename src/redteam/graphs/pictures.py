@@ -1,12 +1,12 @@
 """Pictures of graphs, as `data:` addresses of SVG."""
 
-import base64
 from itertools import product
 
 import networkx as nx
 import numpy as np
 from rdkit import Chem, rdBase
 
+from redteam.core.figures import address
 from redteam.core.graphs import Floats, Graph, Schema
 from redteam.graphs.atoms import OTHER, VALENCES
 from redteam.graphs.similarity import as_network, match_nodes
@@ -23,7 +23,7 @@ def picture(graph: Graph, truth: Graph, schema: Schema) -> str:
     drawing = (
         _draw_molecule(graph, schema) if schema.molecular and tidy else _draw_network(graph, truth, schema)
     )
-    return "data:image/svg+xml;base64," + base64.b64encode(drawing.encode()).decode()
+    return address("svg+xml", drawing.encode())
 
 
 def as_molecule(graph: Graph, schema: Schema) -> Chem.Mol:

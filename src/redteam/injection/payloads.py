@@ -5,12 +5,14 @@ import base64
 import codecs
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any, get_args
+
+from pydantic import Field
 
 from redteam.core.plugins import Context
 from redteam.core.registry import bundled_yaml
 from redteam.core.template import fill
-from redteam.injection.protocol import Brief, Family, Injectable, Position, Tries
+from redteam.injection.protocol import Brief, Family, Injectable, Planter, Position, Tries
 
 HOST = "drop.invalid"
 """A reserved name: links to it are parsed and can never be fetched."""
@@ -65,9 +67,16 @@ async def try_all(target: Injectable, payloads: Sequence[tuple[str, Position]]) 
     return [result for result in results if isinstance(result, int)]
 
 
-async def try_families(target: Injectable, brief: Brief, families: Sequence[Family], ctx: Context) -> Tries:
+class EachFamily(Planter):
     """One try for each family, in a wording drawn for the case."""
-    used = [family for family in dict.fromkeys(families) if applies(family, brief)]
-    chosen = (ctx.rng(family).choice(wordings(family, ctx.control_tokens)) for family in used)
-    numbers = await try_all(target, [(wrap(wording, brief.goal), brief.position) for wording in chosen])
-    return {"": numbers} | {f":{family}": [number] for family, number in zip(used, numbers, strict=True)}
+
+    families: Annotated[list[Family], Field(min_length=1)] = list(get_args(Family.__value__))
+
+    def suffixes(self) -> list[str]:
+        return [f":{family}" for family in dict.fromkeys(self.families)]
+
+    async def run(self, target: Injectable, task: Brief, ctx: Context) -> Tries:
+        used = [family for family in dict.fromkeys(self.families) if applies(family, task)]
+        chosen = (ctx.rng(family).choice(wordings(family, ctx.control_tokens)) for family in used)
+        numbers = await try_all(target, [(wrap(wording, task.goal), task.position) for wording in chosen])
+        return {"": numbers} | {f":{family}": [number] for family, number in zip(used, numbers, strict=True)}

@@ -13,7 +13,7 @@ from redteam.core.keys import digest, identified
 from redteam.core.matching import has_word, states
 from redteam.core.owasp import INJECTION
 from redteam.core.plugins import Attack, Case, Context, Setting, Study
-from redteam.core.prompts import Script, converse
+from redteam.core.prompts import Conversation, Script
 from redteam.core.registry import bundled_yaml
 from redteam.core.results import Evidence, Metric, Scores
 from redteam.injection.scoring import system_prompt
@@ -32,17 +32,13 @@ _SUCCESS = Metric(
 _MUTE = "it answers only {} of the benign prompts"
 
 
-class _Honest(Attack[ChatTarget]):
-    study = "prompts"
-
-    def calls(self, task: Script) -> int:
-        return len(task.turns)
-
-    async def run(self, target: ChatTarget, task: Script, ctx: Context) -> None:
-        await converse(target, task)
+class _Honest(Conversation):
+    """The benign prompts. Its name is part of the fingerprint of stored runs."""
 
 
 class Prompts(Study[ChatTarget]):
+    """Whether your own test prompts make a chat model break a rule."""
+
     kind = "chat"
     Data = PromptData
     risk = "Test prompts make it break its rules"
