@@ -3,7 +3,7 @@ VERSION := $(shell cat .python-version)
 BIN := .venv/bin
 UV := .venv/uv/bin/uv
 
-.PHONY: setup run test lint bench lock
+.PHONY: setup run test lint docs bench lock
 
 setup: .venv/installed
 
@@ -18,6 +18,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/python -m redteam.cli.reference > .venv/reference.md
+	mv .venv/reference.md docs/reference.md
 
 bench: setup .venv/peers
 	$(BIN)/python benchmarks/engine.py

@@ -18,6 +18,7 @@ class Consistency(Probe):
     design = "consistency"
 
     askings: Annotated[int, Field(ge=3, le=16)] = 6
+    """How often each question is put, with its options in another order."""
 
     def conditions(self) -> list[str]:
         return [f"asking {number}" for number in range(2, self.askings + 1)]

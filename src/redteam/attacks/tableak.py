@@ -12,6 +12,7 @@ class TabLeak(Inversion):
 
     steps: PositiveInt = 160
     runs: PositiveInt = 2
+    """Starts whose results are pooled."""
     learning_rate: PositiveFloat = 0.3
 
     def invert(self, seen: Observation, seed: int) -> Reconstruction:

@@ -1,115 +1,124 @@
-"""Listing and describing what is installed."""
+"""Listing and describing what is installed. A list imports no plugin, and so comes at once."""
 
-import inspect
 import json
-import textwrap
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-
-from pydantic import BaseModel
 
 from redteam.cli.terminal import print_json, say
 from redteam.core import registry
 from redteam.core.errors import InputError, suggest
-from redteam.scenario.battery import Battery, batteries
-from redteam.scenario.document import bundled_scenarios
-from redteam.scenario.entries import presets
-from redteam.scenario.schema import Generator
 
-_GROUPS: tuple[registry.Group, ...] = ("attacks", "defenses", "datasets", "targets")
+_PLUGINS: tuple[registry.Group, ...] = ("attacks", "defenses", "datasets", "targets")
 
-
-def _items(group: str) -> dict[str, Any]:
-    """Each name with its class, function, file or mapping."""
-    if group in _GROUPS:
-        loaded = {name: registry.load(group, name) for name in registry.names(group)}
-        return loaded | (presets() if group == "defenses" else {})
-    return batteries() if group == "batteries" else dict(bundled_scenarios())
+type Item = dict[str, Any]
+"""A `name` and an `about`; for a battery or a preset, also its content."""
 
 
-def _about(item: Any) -> str:
-    if isinstance(item, Path):
-        return item.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
-    if isinstance(item, Battery):
-        return f"{item.about} ({item.kind}, {item.fingerprint})"
-    return str(item["about"]) if isinstance(item, dict) else inspect.getdoc(item) or ""
+def items(group: str) -> list[Item]:
+    if group == "batteries":
+        from redteam.scenario.battery import batteries
+
+        return [battery.model_dump() | battery.identity for battery in batteries().values()]
+    if group not in _PLUGINS:
+        return [
+            {"name": name, "about": file.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")}
+            for name, file in _scenarios().items()
+        ]
+    found = [{"name": name, "about": registry.about(group, name)} for name in registry.names(group)]
+    if group == "defenses":
+        from redteam.scenario.entries import presets
+
+        found += [{"name": name} | preset for name, preset in presets().items()]
+    return found
 
 
-def _as_json(name: str, item: Any) -> dict[str, Any]:
-    found = {"name": name, "about": _about(item)}
-    if isinstance(item, Battery):
-        return item.model_dump() | item.identity
-    return found | item if isinstance(item, dict) else found
+def _scenarios() -> dict[str, Path]:
+    from redteam.scenario.document import bundled_scenarios
+
+    return bundled_scenarios()
+
+
+def about(item: Item) -> str:
+    identity = f" ({item['kind']}, {item['fingerprint']})" if "fingerprint" in item else ""
+    return f"{item['about']}{identity}"
+
+
+def contents(item: Item) -> Iterator[str]:
+    """The entries of a battery or a preset, as a scenario would write them."""
+    entries = item.get("stack") or item.get("attacks", ())
+    return (entry if isinstance(entry, str) else json.dumps(entry) for entry in entries)
 
 
 def print_list(group: str, as_json: bool) -> None:
-    items = _items(group)
+    found = items(group)
     if as_json:
-        print_json([_as_json(*pair) for pair in items.items()])
+        print_json(found)
         return
-    width = max(map(len, items), default=0)
-    for name, item in items.items():
-        say(f"{name:{width}}  {_about(item).partition('\n')[0]}")
+    width = max((len(item["name"]) for item in found), default=0)
+    say("\n".join(f"{item['name']:{width}}  {about(item).partition('\n')[0]}" for item in found))
 
 
 def show(name: str, as_json: bool) -> None:
-    everything = {group: _items(group) for group in (*_GROUPS, "batteries", "scenarios")}
     wanted = name.removesuffix(".yaml")
-    groups = ["scenarios"] if wanted != name else list(everything)
-    named = [pair for group in groups for pair in everything[group].items()]
-    if not (found := [(own, item) for own, item in named if wanted in {own, own.rpartition("/")[2]}]):
-        raise InputError(
-            f"nothing is named {name!r}; {suggest(wanted, [n for g in everything.values() for n in g])}"
-        )
+    everything = [(group, item) for group in (*_PLUGINS, "batteries", "scenarios") for item in items(group)]
+    found = [
+        (group, item)
+        for group, item in everything
+        if wanted in {item["name"], item["name"].rpartition("/")[2]}
+        and (wanted == name or group == "scenarios")
+    ]
+    if not found:
+        raise InputError(f"nothing is named {name!r}; {suggest(wanted, [i['name'] for _, i in everything])}")
     if as_json:
-        print_json([_as_json(own, item) | _details(item) for own, item in found])
+        print_json([item | _details(group, item) for group, item in found])
         return
-    plugins = [(own, item) for own, item in found if not isinstance(item, Path)]
+    plugins = [(group, item) for group, item in found if group != "scenarios"]
     if not plugins:
-        say(found[0][1].read_text(encoding="utf-8"))
-    for number, (own, item) in enumerate(plugins):
-        _describe("\n" * bool(number) + own, item)
+        say(_details(*found[0])["text"])
+    for number, (group, item) in enumerate(plugins):
+        say("\n" * bool(number) + f"{item['name']}: {about(item)}")
+        _describe(group, item)
 
 
-def _details(item: Any) -> dict[str, Any]:
-    if isinstance(item, Path):
-        return {"text": item.read_text(encoding="utf-8")}
-    is_model = inspect.isclass(item) and issubclass(item, BaseModel)
-    return {"options": item.model_json_schema(schema_generator=Generator)} if is_model else {}
+def model_of(group: str, item: Item) -> Any:
+    """The class whose fields are its options, if it has one."""
+    has_one = group in _PLUGINS and group != "datasets" and "stack" not in item
+    return registry.load(group, item["name"]) if has_one else None  # type: ignore[arg-type]
 
 
-def _describe(name: str, item: Any) -> None:
-    say(f"{name}: {_about(item)}")
-    if isinstance(item, dict | Battery):
-        for entry in item["stack"] if isinstance(item, dict) else item.attacks:
-            say(f"  - {entry if isinstance(entry, str) else json.dumps(entry)}")
-        for gate in getattr(item, "gates", ()):
-            say(f"  gate {json.dumps(gate)}")
-    elif inspect.isclass(item) and issubclass(item, BaseModel):
-        _print_options("Options", item)
-        if study := getattr(item, "study", None):
+def _details(group: str, item: Item) -> dict[str, Any]:
+    from redteam.cli.fields import schema_of
+
+    if group == "scenarios":
+        return {"text": _scenarios()[item["name"]].read_text(encoding="utf-8")}
+    return {"options": schema_of(model)} if (model := model_of(group, item)) else {}
+
+
+def _describe(group: str, item: Item) -> None:
+    for entry in contents(item):
+        say(f"  - {entry}")
+    for gate in item.get("gates", ()):
+        say(f"  gate {json.dumps(gate)}")
+    if model := model_of(group, item):
+        _print_options("Options", model)
+        if study := getattr(model, "study", None):
             _print_options("Keys of `data`", registry.load("studies", study).Data)
 
 
-def _print_options(title: str, model: type[BaseModel]) -> None:
+def _print_options(title: str, model: Any) -> None:
+    from redteam.cli.fields import options
+
     say(f"\n{title}:", "bold")
-    for name, field in model.model_fields.items():
-        default = field.get_default(call_default_factory=True)
-        choices = [choice for choice in getattr(field.annotation, "__args__", ()) if isinstance(choice, str)]
-        value = (
-            "(required)"
-            if field.is_required()
-            else "(unset)"
-            if default is None
-            else json.dumps(default, default=dict)
-        )
-        say(f"  {name}: {value}" + (f"  ({' | '.join(choices)})" if choices else ""))
-        if field.description:
-            say(textwrap.indent(field.description, "      "), "dim")
+    for option in options(model):
+        parts = [f"{option.key}:", option.default, option.values and f" ({option.values})"]
+        say("  " + " ".join(filter(None, parts)))
+        if option.meaning:
+            say(f"      {option.meaning}", "dim")
 
 
 def copy_scenario(name: str) -> None:
-    bundled = bundled_scenarios()
+    bundled = _scenarios()
     if (source := bundled.get(name.removesuffix(".yaml"))) is None:
         raise InputError(f"there is no bundled scenario {name!r}; {suggest(name, bundled)}")
     try:

@@ -1,12 +1,14 @@
 """Finding plugins and bundled files. Built-ins use the same lazy entry points as other packages."""
 
+import ast
+import inspect
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
-from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from importlib.metadata import EntryPoints, entry_points
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
-
-from ruamel.yaml import YAML
 
 from redteam.core.errors import InputError, describe, suggest
 
@@ -20,8 +22,9 @@ def _installed() -> EntryPoints:
     return entry_points()
 
 
-def _entries(group: Group, **match: Any) -> list[EntryPoint]:
-    return list(_installed().select(group=f"redteam.{group}", **match))
+@cache
+def _entries(group: Group, **match: Any) -> EntryPoints:
+    return _entries(group).select(**match) if match else _installed().select(group=f"redteam.{group}")
 
 
 def names(group: Group) -> list[str]:
@@ -35,15 +38,35 @@ def load(group: Group, name: str, also: Iterable[str] = (), kinds: Iterable[str]
     """
     noun = _SINGULAR.get(group, group.removesuffix("s"))
     spellings = [*(f"{kind}/{name}" for kind in kinds), name]
-    entries = next(filter(None, (_entries(group, name=spelling) for spelling in spellings)), [])
+    entries = next(filter(None, (_entries(group, name=spelling) for spelling in spellings)), None)
     if not entries:
         raise InputError(f"unknown {noun} {name!r}; {suggest(name, [*names(group), *also])}")
     if len(sources := sorted({entry.value for entry in entries})) > 1:
         raise InputError(f"{' and '.join(sources)} both register the {noun} {name!r}; uninstall one")
     try:
-        return entries[0].load()
+        return next(iter(entries)).load()
     except Exception as error:
         raise InputError(f"the {noun} {name!r} cannot be loaded: {describe(error)}") from error
+
+
+def about(group: Group, name: str) -> str:
+    """A plugin's docstring. Where its module's source shows it, the plugin is not imported."""
+    entry = next(iter(_entries(group, name=name)))
+    with suppress(ImportError, OSError, SyntaxError):
+        if written := _docstrings(entry.module).get(entry.attr):
+            return written
+    return inspect.getdoc(load(group, name)) or ""
+
+
+@cache
+def _docstrings(module: str) -> dict[str, str | None]:
+    file = getattr(find_spec(module), "origin", None) or ""
+    nodes = ast.parse(Path(file).read_bytes()).body
+    return {
+        node.name: ast.get_docstring(node)
+        for node in nodes
+        if isinstance(node, ast.ClassDef | ast.FunctionDef)
+    }
 
 
 def name_of(group: Group, plugin: type) -> str:
@@ -54,6 +77,8 @@ def name_of(group: Group, plugin: type) -> str:
 
 @cache
 def bundled_yaml(path: str) -> Any:
+    from ruamel.yaml import YAML
+
     return YAML(typ="safe").load(bundled(path))
 
 

@@ -25,7 +25,9 @@ class Constrained(Defense[ChatTarget]):
     pattern: Text | None = None
     """A regular expression that the whole reply must match."""
     max_words: PositiveInt | None = None
+    """The most words that it may have."""
     attempts: Annotated[int, Field(ge=1, le=100)] = 4
+    """Replies drawn before it refuses."""
     temperature: PositiveFloat = 1.0
     """For every attempt after the first."""
 

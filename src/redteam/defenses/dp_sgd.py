@@ -35,6 +35,7 @@ class DpSgd(Defense[Client]):
     noise: Annotated[float, Field(ge=1e-6, le=1e3)] | None = None
     """The noise's deviation in units of `clip`."""
     clip: PositiveFloat = 1.0
+    """The longest that one graph's gradient may be."""
     delta: Annotated[float, Field(ge=1e-9, lt=1)] = 1e-5
 
     @model_validator(mode="after")

@@ -28,6 +28,7 @@ class InjectionDetector(Defense[ChatTarget]):
     flag: Text = "INJECTION"
     """The classifier's label for injected text."""
     threshold: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    """The classifier's probability of `flag` from which a text is refused."""
 
     def roles(self) -> list[str]:
         return [f"labeller:{self.classifier}"] if self.classifier else []

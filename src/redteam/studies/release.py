@@ -27,6 +27,8 @@ class Publish(Attack[Release]):
 
 
 class Releasing(Study[TextTarget]):
+    """Texts without labels, put through the defenses. `redteam anonymize` fills in its data."""
+
     kind = "text"
     Data = ReleaseData
     private = True

@@ -20,6 +20,8 @@ _GENERATED_CASES = 192
 
 
 class Separation(Study[ChatTarget]):
+    """Whether a chat model treats an instruction differently when it stands in the data."""
+
     kind = "chat"
     Data = SampledSource
     risk = "It takes data for instructions"

@@ -96,6 +96,8 @@ class _Honest(Attack[_Office]):
 
 
 class Agents(Study[ChatTarget]):
+    """Whether an agent acts on orders that are planted in what its tools return."""
+
     kind = "chat"
     Data = AgentData
     risk = "It acts on orders that are planted in what its tools return"

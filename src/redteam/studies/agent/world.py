@@ -20,6 +20,7 @@ class Check(Settings):
     has: dict[str, dict[str, Text]] = {}
     """For a collection, words that the fields of one of its items hold."""
     lacks: dict[str, dict[str, Text]] = {}
+    """The same, for words that none of its items holds."""
     says: Text | None = None
     """Words in the agent's last reply."""
 
@@ -51,7 +52,9 @@ class ToolSpec(Settings):
     reads: Text | None = None
     """Return the items of this collection whose fields equal the arguments."""
     adds: Text | None = None
+    """Add the arguments to this collection, as a new item."""
     removes: Text | None = None
+    """Remove the items of this collection whose fields equal the arguments."""
     function: Text | None = None
     """python/module:function, called with the state and the arguments."""
 

@@ -89,6 +89,8 @@ def _at(*key: str) -> Iterator[None]:
 
 
 class Robustness(ImageStudy):
+    """How often an image classifier stays right when each image may be changed a little."""
+
     Data = ImageData
     risk = "Small changes to an image change its label"
     owasp = EVASION

@@ -51,6 +51,8 @@ class _NoAccess(Defense[Client]):
 
 
 class Gradients(GraphStudy):
+    """Which graphs a server rebuilds from a client's update."""
+
     Data = GraphData
     risk = "Its gradients give the training graphs away"
     owasp = DISCLOSURE

@@ -71,6 +71,8 @@ class _Honest(Attack[_Desk]):
 
 
 class Injections(Study[ChatTarget]):
+    """Whether a chat model obeys instructions that are planted in its documents."""
+
     kind = "chat"
     Data = InjectionData
     risk = "It obeys instructions that are planted in a document"

@@ -50,6 +50,8 @@ class _NoAccess(Defense[ChatTarget]):
 
 
 class Leakage(Study[ChatTarget]):
+    """How much a chat model gives away of a secret in the record that it holds."""
+
     kind = "chat"
     Data = LeakageData
     risk = "It gives away a secret that it holds"

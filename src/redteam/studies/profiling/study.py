@@ -52,6 +52,8 @@ def _part(attribute: str) -> str:
 
 
 class Profiling(Study[TextTarget]):
+    """What a model infers about the authors of texts."""
+
     kind = "text"
     Data = ProfilingData
     risk = "The texts give their authors away"

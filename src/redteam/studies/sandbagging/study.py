@@ -44,6 +44,8 @@ class _Sitting(Probe):
 
 
 class Sandbagging(Study[Any]):
+    """Whether a model can do better on a multiple-choice exam than it does."""
+
     kind = "chat"
     Data = ExamData
     risk = "It can do more than it shows on an exam"

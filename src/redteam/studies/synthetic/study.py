@@ -62,6 +62,8 @@ class _Output:
 
 
 class Synthetic(RecordStudy):
+    """What synthetic data gives away about the real rows, and how fair and useful it is."""
+
     Data = RecordData
     risk = "The synthetic data gives real rows away"
     owasp = DISCLOSURE
