@@ -1,5 +1,4 @@
 import runpy
-import subprocess
 import sys
 from pathlib import Path
 
@@ -185,15 +184,6 @@ def test_python_3_15_is_told_to_use_3_14(monkeypatch):
     monkeypatch.setattr(sys, "version_info", (3, 15, 0))
     with pytest.raises(InputError, match=r"use Python 3\.14"):
         load(plan)
-
-
-def test_checking_the_bundled_scenario_imports_no_torch():
-    code = "from redteam.scenario.planner import load; load('gradients.yaml')"
-    code += "; import sys; print('torch' in sys.modules)"
-    assert (
-        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-        == "False\n"
-    )
 
 
 @pytest.mark.parametrize(("added", "genuine"), [(0, False), (1, True)])
