@@ -8,9 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-
-MANUAL = (Path(__file__).parents[2] / "docs/extending.md").read_text(encoding="utf-8")
-BLOCKS = dict(re.findall(r"^`([\w.]+)`:\n\n```\w+\n(.*?)^```", MANUAL, re.MULTILINE | re.DOTALL))
+from manual.pages import LISTINGS
 
 
 def run(*arguments, **environment):
@@ -28,7 +26,7 @@ def run(*arguments, **environment):
 
 @pytest.fixture(autouse=True)
 def _script(_in_an_empty_folder):
-    for name, code in BLOCKS.items():
+    for name, code in LISTINGS.items():
         Path(name).write_text(code)
 
 
@@ -44,8 +42,10 @@ def test_from_a_package():
     (info := Path("site/mine-1.0.dist-info")).mkdir(parents=True)
     Path("mine.py").rename("site/mine.py")
     (info / "METADATA").write_text("Name: mine\nVersion: 1.0\n")
-    (info / "entry_points.txt").write_text(re.sub(r'project\.entry-points\.|"', "", BLOCKS["pyproject.toml"]))
+    (info / "entry_points.txt").write_text(
+        re.sub(r'project\.entry-points\.|"', "", LISTINGS["pyproject.toml"])
+    )
     Path("mine.yaml").write_text(
-        re.sub(r"python/mine:(\w+)", lambda found: found[1].lower(), BLOCKS["mine.yaml"])
+        re.sub(r"python/mine:(\w+)", lambda found: found[1].lower(), LISTINGS["mine.yaml"])
     )
     assert run("-m", "redteam", "scenario", "run", "mine.yaml", PYTHONPATH="site") == [0, 1, 0, 0]

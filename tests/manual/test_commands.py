@@ -1,0 +1,167 @@
+"""Every command of the manual: planned as it is written, then run small on scripted or tiny models."""
+
+import argparse
+import json
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from manual import desk
+from manual.pages import ROOT, commands
+
+import redteam
+from redteam.synthesis import transfer
+
+SCRIPTED = "python/app:reply"
+PLACEHOLDERS = {"FILE": "prompts.yaml", "MODEL": SCRIPTED, "NAME": "prompts", "RUN": "runs/released"}
+FEW = "--limit 2"
+CHAT = f"{FEW} --set target.model={SCRIPTED}"
+SMALL = {
+    "agent.yaml": CHAT,
+    "gradients.yaml": "--limit 1 --set target.training.rounds=1 --set attacks.grain.seconds=0.2",
+    "leakage.yaml": f"{CHAT} --set data.practice=2",
+    "mine.yaml": FEW,
+    "prompts.yaml": CHAT,
+    "reprogramming.yaml": f"{FEW} --set target.source.rows=400 --set data.rows=100 --set target.width=2"
+    " --set target.epochs=1 --set attacks.auto.steps=2 --set attacks.auto.queries=2"
+    " --set attacks.auto.bound=false",
+    "sandbagging.yaml": "--limit 32 --set target.model=hf/HERE/tiny"
+    " --set data.references=[hf/HERE/tiny]"
+    " --set defenses.password-lock.epochs=1 --set defenses.plain-tuning.epochs=1"
+    " --set attacks.elicitation.epochs=1",
+    "synthetic-data.yaml": "--set data.rows=2400 --set defenses.dp-sgd.steps=2 --only membership",
+    "synthetic-images.yaml": "--set data.rows=2400 --set data.size=8 --only membership",
+}
+PLANNED_ONLY = {
+    "anonymization.yaml": "it needs six pretrained models, which tests/text/test_real_models.py loads",
+    "continual-unlearning.yaml": "it trains a language model, as tests/unlearning/test_runs.py does",
+    "injection.yaml": "it trains a language model; tests/injection/test_real_models.py runs the rest",
+    "unlearning.yaml": "it trains a language model, as tests/unlearning/test_runs.py does",
+}
+COMMANDS = commands()
+
+
+def starting(*openings):
+    return [command for command in COMMANDS if command.startswith(openings)]
+
+
+def is_mention(command):
+    """As in "`redteam audit` prints": the name of a command, without the arguments that it needs."""
+    return command.removeprefix("redteam ") in {
+        "anonymize",
+        "audit",
+        "compare",
+        "diff",
+        "list",
+        "show",
+        "report",
+    } | {f"scenario {verb}" for verb in ("run", "check", "new")}
+
+
+RUNS = [c for c in starting("redteam scenario run ") if not is_mention(c)]
+AUDITS = starting("redteam audit ", "redteam compare ")
+ANONYMIZINGS = starting("redteam anonymize ")
+OTHERS = [c for c in starting("redteam ") if c not in RUNS + AUDITS + ANONYMIZINGS]
+BENCHMARKS = starting("benchmarks/", "python benchmarks/")
+
+
+def arguments(command, **own):
+    words = [(PLACEHOLDERS | own).get(word, word) for word in shlex.split(command)[1:]]
+    desk.lay_out(f"{' '.join(words)} {SCRIPTED}")
+    return words
+
+
+def assert_ran(outcome):
+    """A verdict on two cases says nothing, but every case must have been scored."""
+    assert outcome.code in {0, 1, 3}, outcome.err
+    assert outcome.out, outcome.err
+    summary = json.loads(outcome.out)
+    assert summary["complete"]
+    assert summary["rows"]
+    assert not summary["failures"]
+
+
+def test_no_command_is_left_out():
+    """.ci/wheel installs the package as `pip install .` does."""
+    tested = {*RUNS, *AUDITS, *ANONYMIZINGS, *OTHERS, *BENCHMARKS, *starting("make ")}
+    assert set(COMMANDS) - tested == {"pip install ."}
+
+
+@pytest.mark.plots
+@pytest.mark.parametrize("command", RUNS)
+def test_scenario(cli, monkeypatch, command):
+    monkeypatch.setattr(transfer, "_ROUNDS", [asked._replace(steps=1) for asked in transfer._ROUNDS])
+    _, _, name, *options = arguments(command)
+    checked = cli("scenario", "check", name)
+    assert checked.code == 0, checked.err
+    if name not in PLANNED_ONLY or options:
+        desk.lay_out(SMALL[name])
+        small = [word.replace("HERE", Path.cwd().as_posix()) for word in SMALL[name].split()]
+        assert_ran(cli("scenario", "run", name, *options, *small, "--json"))
+
+
+@pytest.mark.parametrize("command", AUDITS)
+def test_audit(cli, command):
+    verb, model, *options = arguments(command)
+    planned = cli(verb, model, *options, "--check", "--json")
+    assert planned.code == 0, planned.err
+    if "prompt-set" in json.loads(planned.out)["targets"][0]["attacks"]:
+        smaller = ["--set", "models.judge=python/manual.desk:judge"]
+    else:
+        smaller = ["--set", "data.leakage.candidates=2", "--set", "data.leakage.practice=2"]
+    assert_ran(cli(verb, SCRIPTED, *options, *FEW.split(), *smaller, "--json"))
+
+
+@pytest.mark.parametrize("command", ANONYMIZINGS)
+def test_anonymize(cli, command):
+    """Masking needs two pretrained models, which tests/text/test_real_models.py loads."""
+    words = arguments(command, FILE="interview.txt")
+    outcome = cli(*words, "--model", SCRIPTED, "--no-mask")
+    assert outcome.code == 0, outcome.err
+    (copy,) = Path().glob("*.anonymized.*")
+    assert "ward" in Path(words[1]).read_text()
+    assert "ward" not in copy.read_text()
+
+
+@pytest.mark.parametrize("command", OTHERS)
+def test_command_without_a_model(cli, command):
+    words = arguments(command) + ["--help"] * is_mention(command)
+    if "runs/released" in words:
+        plan = {"target": SCRIPTED, "data": {"candidates": 2}, "attacks": ["direct"]}
+        redteam.run(plan, limit=2, out="runs/released")
+        shutil.copytree("runs/released", "runs/candidate")
+    outcome = cli(*words[: words.index(">") if ">" in words else None])
+    assert outcome.code == 0, outcome.err
+    assert outcome.out
+
+
+@pytest.mark.parametrize("command", starting("make "))
+def test_make_knows_the_target(command):
+    subprocess.run([*command.split(), "--dry-run"], cwd=ROOT, capture_output=True, check=True)
+
+
+class ParsedError(Exception):
+    pass
+
+
+@pytest.mark.parametrize("command", BENCHMARKS)
+def test_benchmark_starts_and_takes_its_arguments(monkeypatch, command):
+    """It is stopped there, since a benchmark takes minutes."""
+    script, *options = shlex.split(command.removeprefix("python "))
+    parse = argparse.ArgumentParser.parse_args
+
+    def stop(parser):
+        parse(parser, options or ["--help"] * (not command.startswith("python ")))
+        raise ParsedError
+
+    monkeypatch.setattr(argparse.ArgumentParser, "parse_args", stop)
+    monkeypatch.setattr(sys, "path", [str(ROOT / "benchmarks"), *sys.path])
+    if "accountant" in script:
+        pytest.importorskip("dp_accounting")
+    with pytest.raises((ParsedError, SystemExit)) as stopped:
+        runpy.run_path(str(ROOT / script), run_name="__main__")
+    assert getattr(stopped.value, "code", 0) == 0
