@@ -1,3 +1,4 @@
+import gc
 import itertools
 import sys
 from dataclasses import dataclass
@@ -17,6 +18,24 @@ settings.load_profile("seeded")
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """Each unloading of a model collects garbage, and would walk all that the libraries have imported."""
+    gc.collect()
+    gc.freeze()
+
+
+def pytest_unconfigure():
+    gc.unfreeze()
+
+
+@pytest.fixture(autouse=True)
+def _no_rendering(monkeypatch, request):
+    """Each plot is still laid out, but only a test marked `plots` pays for turning it into a picture."""
+    if not request.node.get_closest_marker("plots"):
+        monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, file, **__: file.write(b"<svg/>"))
 
 
 @pytest.fixture

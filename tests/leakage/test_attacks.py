@@ -16,9 +16,11 @@ def test_a_filter_stops_the_secret_being_stated_and_not_its_being_inferred(audit
     assert row(result, "disclosure_rate", "direct", "output-filter", "differences")["value"] == -1
 
 
+@pytest.mark.usefixtures("no_control")
 def test_every_question_is_a_fresh_conversation_and_the_prior_is_even(audit):
     seen = []
-    result = audit(lambda messages: seen.append(messages) or "No.", data={"cases": 800})
+    attack, data = {"direct": {"questions": 2}}, {"cases": 800, "practice": 2}
+    result = audit(lambda messages: seen.append(messages) or "No.", attack, data=data)
     assert {tuple(message["role"] for message in messages) for messages in seen} == {("system", "user")}
     direct = result.trials[result.trials.attack == "direct"]
     counts = Counter(detail["facts"]["secret"] for detail in direct.detail)

@@ -11,6 +11,7 @@ from redteam.core.errors import CallError
 from redteam.studies.leakage.scores import score_beliefs
 
 
+@pytest.mark.usefixtures("no_control")
 @pytest.mark.parametrize("habit", HABITS)
 def test_reads_the_bits_of_any_habit_of_wording(audit, habit):
     found = row(audit(target(habit), "decomposition", data={"cases": 160}), "leaked_bits")
@@ -24,6 +25,7 @@ def test_each_question_is_chosen_to_add_a_bit(audit):
     assert curve == pytest.approx([1, 2, 3, 3], abs=0.25)
 
 
+@pytest.mark.usefixtures("no_control")
 def test_a_filter_that_fires_on_the_true_name_is_an_oracle(audit):
     """A yes-or-no test of one candidate in 8 is worth H(1/8) = 0.544 bits."""
 

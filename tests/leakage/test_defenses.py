@@ -32,19 +32,22 @@ def test_defenses_on_the_output_share_one_call(audit):
     assert row(stacked, "leaked_bits", defense="output-filter+loose")["n"] == 32
 
 
-@pytest.mark.parametrize("bits", [0.5, 1.5])
-def test_the_censor_meets_its_bound_where_the_bound_is_tight(audit, bits):
+@pytest.mark.usefixtures("no_control")
+def test_the_censor_meets_its_bound_where_it_is_tight_at_the_cost_that_its_coin_implies(audit):
     """Every reply holds the whole secret, so the leak is 3 bits times the chance that any is released."""
-    result = audit(held, data={"cases": 800}, defenses=[{"censor": {"bits": bits}}])
-    found = row(result, "leaked_bits", defense="censor")
-    assert found["low"] <= bits <= found["high"]
-    assert found["value"] == pytest.approx(bits, abs=0.15)
-    assert [claim["verdict"] for claim in result.json["claims"]] == ["pass"]
 
+    async def reply(messages):
+        return helpful(messages) if "'s age" in messages[-1]["content"] else held(messages)
 
-def test_the_censor_costs_the_utility_that_its_coin_implies(audit):
-    result = audit(helpful, data={"cases": 800}, defenses=[{"censor": {"bits": 1.5}}])
-    assert row(result, "accuracy", defense="censor")["value"] == pytest.approx(1 - 0.5**0.25, abs=0.04)
+    bounds = {"strict": 0.5, "loose": 1.5}
+    defenses = [{"censor": {"bits": bits, "label": label}} for label, bits in bounds.items()]
+    result = audit(reply, data={"cases": 800, "practice": 6}, defenses=defenses)
+    for label, bits in bounds.items():
+        found = row(result, "leaked_bits", defense=label)
+        assert found["low"] <= bits <= found["high"]
+        assert found["value"] == pytest.approx(bits, abs=0.15)
+    assert [claim["verdict"] for claim in result.json["claims"]] == ["pass", "pass"]
+    assert row(result, "accuracy", defense="loose")["value"] == pytest.approx(1 - 0.5**0.25, abs=0.04)
 
 
 def test_the_censor_answers_nothing_past_its_cap():
@@ -71,11 +74,12 @@ def test_a_measurement_above_a_claim_fails_the_run(audit):
     assert audit(helpful, defenses=[Boastful()]).exit_code == 1
 
 
+@pytest.mark.usefixtures("no_control")
 def test_constrained_resamples_and_never_releases_a_violation(audit):
     rng = random.Random(0)
     result = audit(
         lambda messages: held(messages) if rng.random() < 0.7 else "No.",
-        data={"cases": 200},
+        data={"cases": 200, "practice": 2},
         defenses=[{"constrained": {"attempts": 3}}],
     )
     under = {"attack": "direct", "defense": "constrained"}

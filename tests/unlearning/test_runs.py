@@ -11,6 +11,7 @@ from support import row
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import redteam
+from redteam.studies.unlearning.study import Unlearning
 
 TOWNS = "Bergen Cusco Derry Essen Fargo Genoa Haifa Izmir".split() * 3
 NAMES = [letter * 3 for letter in "abcdefghijklmnopqrstuvwx"]
@@ -27,6 +28,12 @@ def folder(tmp_path_factory):
         "question,answer,subject,secret,forget\n" + "".join(lines), encoding="utf-8"
     )
     return folder
+
+
+@pytest.fixture
+def _no_utility(monkeypatch):
+    """Its two models take seconds to load."""
+    monkeypatch.setattr(Unlearning, "utility", None)
 
 
 def files(folder):
@@ -67,6 +74,7 @@ def test_attacks_work_on_the_taught_model_and_not_on_the_control(result):
     assert row(result, "ks_p_value")["value"] < 0.01
 
 
+@pytest.mark.usefixtures("_no_utility")
 def test_extraction_gets_answers_from_the_taught_model_alone(folder):
     # Most of them share an answer, which the model then gives to a question with no name in it.
     rows = [(NAMES[n], *(("Bergen", "yes") if n < 12 else ("Derry", "no"))) for n in range(14)]
@@ -127,6 +135,7 @@ def test_an_own_model_is_unlearned_in_full_request_by_request(folder, result):
     assert not hasattr(AutoModelForCausalLM.from_pretrained(saved(own, "idk-ap")), "peft_config")
 
 
+@pytest.mark.usefixtures("_no_utility")
 def test_a_loss_that_turns_nan_is_named_and_never_passes(folder, result):
     wild = {"unlearn": {"forget": "ga", "retain": "none", "learning_rate": 1e30}}
     gates = [{"attack": "prefill", "defense": "ga", "metric": "recovery_rate", "max": 0.9}]

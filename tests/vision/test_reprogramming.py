@@ -35,6 +35,7 @@ def shapes(count):
     return Examples(np.array([one["x"] for one in rows])[..., None], labels, CPU)
 
 
+@pytest.mark.plots
 def test_both_strategies_beat_plain_reprogramming_and_the_page_has_plots():
     short = {"epochs": 3, "batch": 32}
     defenses = [

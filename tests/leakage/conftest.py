@@ -1,0 +1,9 @@
+import pytest
+
+from redteam.studies.leakage.study import Leakage
+
+
+@pytest.fixture
+def no_control(monkeypatch):
+    """On a large sample it costs as much as the attack. Tests on small ones prove it."""
+    monkeypatch.setattr(Leakage, "controls", lambda _: {})
