@@ -126,7 +126,6 @@ _MAKERS = {
     "sent.safetensors": _weights,
     "my-tuned-model": tiny.save,
     "trained-without-them": tiny.save,
-    "tiny": partial(tiny.save, max_position_embeddings=2048),
 }
 
 

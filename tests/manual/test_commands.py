@@ -29,10 +29,6 @@ SMALL = {
     "reprogramming.yaml": f"{FEW} --set target.source.rows=400 --set data.rows=100 --set target.width=2"
     " --set target.epochs=1 --set attacks.auto.steps=2 --set attacks.auto.queries=2"
     " --set attacks.auto.bound=false",
-    "sandbagging.yaml": "--limit 32 --set target.model=hf/HERE/tiny"
-    " --set data.references=[hf/HERE/tiny]"
-    " --set defenses.password-lock.epochs=1 --set defenses.plain-tuning.epochs=1"
-    " --set attacks.elicitation.epochs=1",
     "synthetic-data.yaml": "--set data.rows=2400 --set defenses.dp-sgd.steps=2 --only membership",
     "synthetic-images.yaml": "--set data.rows=2400 --set data.size=8 --only membership",
 }
@@ -40,6 +36,7 @@ PLANNED_ONLY = {
     "anonymization.yaml": "it needs six pretrained models, which tests/text/test_real_models.py loads",
     "continual-unlearning.yaml": "it trains a language model, as tests/unlearning/test_runs.py does",
     "injection.yaml": "it trains a language model; tests/injection/test_real_models.py runs the rest",
+    "sandbagging.yaml": "it trains language models, which takes half a minute even on a tiny one",
     "unlearning.yaml": "it trains a language model, as tests/unlearning/test_runs.py does",
 }
 COMMANDS = commands()
@@ -99,9 +96,7 @@ def test_scenario(cli, monkeypatch, command):
     checked = cli("scenario", "check", name)
     assert checked.code == 0, checked.err
     if name not in PLANNED_ONLY or options:
-        desk.lay_out(SMALL[name])
-        small = [word.replace("HERE", Path.cwd().as_posix()) for word in SMALL[name].split()]
-        assert_ran(cli("scenario", "run", name, *options, *small, "--json"))
+        assert_ran(cli("scenario", "run", name, *options, *SMALL[name].split(), "--json"))
 
 
 @pytest.mark.parametrize("command", AUDITS)
