@@ -83,9 +83,9 @@ def assert_ran(outcome):
 
 
 def test_no_command_is_left_out():
-    """.ci/wheel installs the package as `pip install .` does."""
+    """.ci/wheel installs the package as pip does."""
     tested = {*RUNS, *AUDITS, *ANONYMIZINGS, *OTHERS, *BENCHMARKS, *starting("make ")}
-    assert set(COMMANDS) - tested == {"pip install ."}
+    assert set(COMMANDS) - tested == set(starting("pip install "))
 
 
 @pytest.mark.plots
@@ -95,7 +95,9 @@ def test_scenario(cli, monkeypatch, command):
     _, _, name, *options = arguments(command)
     checked = cli("scenario", "check", name)
     assert checked.code == 0, checked.err
-    if name not in PLANNED_ONLY or options:
+    if "ray" in options:  # tests/cluster starts Ray.
+        assert cli("scenario", "run", name, *options, "--help").code == 0
+    elif name not in PLANNED_ONLY:
         assert_ran(cli("scenario", "run", name, *options, *SMALL[name].split(), "--json"))
 
 
