@@ -83,9 +83,9 @@ def assert_ran(outcome):
 
 
 def test_no_command_is_left_out():
-    """.ci/wheel installs the package as pip does."""
+    """.ci/wheel installs the package as pip does, and tests/gpu is part of this suite."""
     tested = {*RUNS, *AUDITS, *ANONYMIZINGS, *OTHERS, *BENCHMARKS, *starting("make ")}
-    assert set(COMMANDS) - tested == set(starting("pip install "))
+    assert set(COMMANDS) - tested == set(starting("pip install ", "pytest tests/gpu"))
 
 
 @pytest.mark.plots
