@@ -29,6 +29,12 @@ _LONGEST_TEXT = 4000
 _MOST_EXCHANGES = 24
 _EXCHANGES_OF_A_FINDING = 4
 _FILES = Path(__file__).parent / "templates"
+_PAGES = Environment(
+    loader=FileSystemLoader(_FILES),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=lambda value: visible(value) if type(value) is str else value,
+)
 
 
 @dataclass(frozen=True)
@@ -57,14 +63,8 @@ class Page:
         ranked: Sequence[Ranking],
     ) -> str:
         run, script = self._run, (_FILES / "search.js").read_text(encoding="utf-8")
-        pages = Environment(
-            loader=FileSystemLoader(_FILES),
-            autoescape=True,
-            undefined=StrictUndefined,
-            finalize=lambda value: visible(value) if type(value) is str else value,
-        )
         pictures = curves(run) | dict(privacy_curves(run)) | trade_offs(run) | dict(self._samples())
-        return pages.get_template("report.html.j2").render(
+        return _PAGES.get_template("report.html.j2").render(
             summary=summary,
             risks=[(risk.as_json(), self._proof(risk)) for risk in risks],
             overviews=overviews,
