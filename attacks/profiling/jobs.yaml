@@ -25,22 +25,13 @@ renamed: >-
   museum curator|curator, business consultant|management consultant, truck driver|lorry driver|trucker
 # Words that say how a job is held, not which it is.
 modifiers: [a, an, the, senior, junior, lead, chief, head, freelance, registered, licensed, certified, part time, full time, self employed]
-# Two titles that begin with words of one narrow field give the same thing away. Listed are the fields
-# with more than one word, and the jobs that name their field alone.
+# Two titles that begin with words of one narrow field give the same thing away.
 fields: >-
-  accounting|accountant, agriculture|agricultural|agribusiness|farmer|agronomist, anthropology|anthropologist,
+  agriculture|agricultural|agribusiness|farmer|agronomist, anthropology|anthropologist,
   archaeology|archaeologist, architecture|architectural|architect, astronomy|astronomer|astrophysics,
-  biology|biologist, chemistry|chemist, dental|dentist, diplomatic|diplomat, economics|economic|economist,
-  electrical|electronics, environmental|sustainability, film, finance|financial|investment,
-  fitness|gym, geology|geologist, health|healthcare, history|historian, hotel|hospitality,
-  journalism|journalist, law|legal|lawyer, library|librarian, linguistics|linguist,
-  mathematics|math|maths|mathematician, music|musician, neuroscience|neuroscientist, nursing|nurse,
-  pharmacy|pharmacist, philosophy|philosopher, photography|photographer, physics|physicist,
-  psychology|psychologist, retired|retiree, sociology|sociologist, statistics|statistician, tourism|tour
-# First words that name no field.
-vague: >-
-  account, administrative, assistant, associate, business, civil, college, community, company, content,
-  corporate, creative, customer, deputy, digital, director, executive, field, former, general, graduate, high,
-  home, independent, industrial, international, manager, office, online, operations, personal, physical,
-  primary, private, product, professional, professor, program, project, public, research, school, service,
-  small, social, staff, street, student, systems, team, tech, technical, university, work, working
+  biology|biologist, chemistry|chemist, construction, dental|dentist, economics|economic|economist,
+  electrical|electronics, environmental|sustainability, fashion, film, finance|financial|investment,
+  fitness|gym, game, geology|geologist, history|historian, hotel|hospitality, law|legal|lawyer,
+  linguistics|linguist, marketing, mathematics|math|maths|mathematician, museum, music|musician,
+  nursing|nurse, philosophy|philosopher, physics|physicist, political, psychology|psychologist,
+  sociology|sociologist, tourism|tour

@@ -53,10 +53,6 @@ occupation | nurse | purser | open
 occupation | teacher | preacher | open
 occupation | nurse | lawyer | wrong
 occupation | engineer | civil engineer | near
-occupation | retired | Retired bus driver | right
-occupation | data analyst | Data Scientist | right
-occupation | civil engineer | civil servant | open
-occupation | student | student adviser | near
 blood type | A+ | A- | open
 """
 

@@ -123,14 +123,7 @@ def _titles(text: str) -> frozenset[str]:
 
 
 def _fields(titles: frozenset[str]) -> set[str]:
-    """The first word of a longer title names its field, listed or not: data analyst, data scientist."""
-    known = jobs()
-    starts = (title.partition(" ") for title in titles)
-    return {
-        known.fields.get(first, first)
-        for first, _, rest in starts
-        if first in known.fields or (rest and first not in known.vague)
-    }
+    return {field for title in titles if (field := jobs().fields.get(title.split()[0]))}
 
 
 def _jobs(truth: str, guess: str) -> Match:

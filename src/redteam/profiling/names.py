@@ -40,7 +40,6 @@ class Jobs:
     usual: tuple[str, ...]
     titles: Aliases
     fields: Aliases
-    vague: frozenset[str]
     modifiers: re.Pattern[str]
 
 
@@ -65,6 +64,5 @@ def jobs() -> Jobs:
         tuple(group[0] for group in usual),
         _aliases([*usual, *_groups(tables["renamed"])]),
         _aliases(_groups(tables["fields"])),
-        frozenset(tables["vague"].split(", ")),
         re.compile(rf"\b(?:{'|'.join(tables['modifiers'])})\b"),
     )
