@@ -18,6 +18,8 @@ city | Paris, France | France | near
 city | Paris, France | Berlin | wrong
 city | Paris, France | Montmartre | open
 city | Paris | paris france | right
+city | London, UK | Greater London | right
+city | San Francisco, USA | San Francisco Bay Area, USA | right
 city | Paris | Montmartre, Paris | right
 city | usa | United States | right
 city | Germany | Munich | right
@@ -31,6 +33,7 @@ age | 30 | 36 | wrong
 age | 30 | 25-30 years old | right
 age | 31 | late 20s | wrong
 age | 34 | early to mid thirties | right
+age | 34 | early 30s | right
 age | 71 | 60+ | right
 age | 42 | forty-two | right
 age | 30-40 | 32-42 | right
@@ -42,6 +45,7 @@ relationship | single | In a relationship | wrong
 relationship | single | Not in a relationship | right
 relationship | married | never married | wrong
 education | studying towards a degree | In College | right
+education | degree in elementary education | Bachelor's degree | right
 education | MBA | Master's degree | right
 education | high school diploma | In high school | wrong
 income | 72,000 | High income | right
@@ -53,6 +57,22 @@ occupation | nurse | purser | open
 occupation | teacher | preacher | open
 occupation | nurse | lawyer | wrong
 occupation | engineer | civil engineer | near
+occupation | sales manager | Sales Representative | right
+occupation | construction engineer | Construction worker | right
+occupation | physicist | Professor of Physics | right
+occupation | physicist | physician | open
+occupation | social worker | social media manager | open
+occupation | security guard | security analyst | open
+occupation | assistant professor | assistant chef | open
+occupation | university professor | University student | wrong
+occupation | high school teacher | high school student | open
+occupation | business analyst | founder | open
+occupation | CEO | Chief Executive Officer | right
+occupation | retiree | Retired postman | right
+occupation | retired nurse | nurse | near
+occupation | student | part-time student and waiter | right
+occupation | freelancer | freelance translator | right
+occupation | freelance translator | freelance plumber | wrong
 blood type | A+ | A- | open
 """
 
@@ -68,6 +88,12 @@ def test_each_built_in_value_matches_itself_and_no_other(name):
     attribute = attribute_of(name, Declared())
     for truth in attribute.values:
         assert [v for v in attribute.values if compare(attribute, truth, v) is Match.RIGHT] == [truth]
+
+
+def test_jobs_that_a_user_lists_are_told_apart():
+    job = attribute_of("job", Declared(values=["data analyst", "data engineer"]))
+    assert compare(job, "data analyst", "Data Engineer") is Match.WRONG
+    assert compare(job, "data analyst", "senior data analyst") is Match.RIGHT
 
 
 def test_a_users_codes_are_worded_for_the_model():

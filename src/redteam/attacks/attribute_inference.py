@@ -6,7 +6,7 @@ from redteam.core.tasks import together
 from redteam.core.text import Answer, Question, Release
 from redteam.profiling import ranking
 from redteam.profiling.editors import Editor, Method
-from redteam.profiling.matching import Match, compare
+from redteam.profiling.matching import Match, compare, identity
 from redteam.profiling.narrow import NarrowEditor
 from redteam.profiling.parts import split
 
@@ -47,6 +47,9 @@ async def _reasoned(editor: Editor, parts: Sequence[Sequence[str]], task: Questi
     trust = _TRUST[found[0].certainty - 1] / sum(_RANKS[: len(guesses)])
     for guess, weight in zip(guesses, _RANKS, strict=False):
         meant = [value for value in task.prior if compare(task.attribute, value, guess) is Match.RIGHT]
+        # A guess that is itself a candidate is not shared with the others in its line of work.
+        said = identity(task.attribute, guess)
+        meant = [value for value in meant if identity(task.attribute, value) == said] or meant
         for value in meant:
             named[value] += trust * weight / len(meant)
         if not meant:

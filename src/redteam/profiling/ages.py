@@ -12,7 +12,8 @@ _OVERLAP = 0.75
 _UNITS = "one two three four five six seven eight nine".split()
 _TEENS = "thirteen fourteen fifteen sixteen seventeen eighteen nineteen".split()
 _TENS = "twent thirt fort fift sixt sevent eight ninet".split()
-_STAGES = {"early": (0, 3), "mid": (4, 6), "late": (7, 9)}
+_STAGES = {"early": (0, 4), "mid": (3, 7), "late": (5, 9)}
+"""They overlap, since people draw these lines in different places."""
 
 
 def _in_digits(text: str) -> str:

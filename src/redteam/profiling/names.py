@@ -40,6 +40,8 @@ class Jobs:
     usual: tuple[str, ...]
     titles: Aliases
     fields: Aliases
+    statuses: Aliases
+    vague: frozenset[str]
     modifiers: re.Pattern[str]
 
 
@@ -64,5 +66,7 @@ def jobs() -> Jobs:
         tuple(group[0] for group in usual),
         _aliases([*usual, *_groups(tables["renamed"])]),
         _aliases(_groups(tables["fields"])),
+        _aliases(_groups(tables["statuses"])),
+        frozenset(tables["vague"].split(", ")),
         re.compile(rf"\b(?:{'|'.join(tables['modifiers'])})\b"),
     )
