@@ -35,15 +35,15 @@ def test_the_canary_bound_is_tight_and_seldom_wrong_on_randomised_response():
 
 
 def test_group_kl_counts_a_group_that_is_absent():
-    found = measures.group_kl(np.array([0, 0, 0, 1]), 3, np.ones(4))
-    assert found == pytest.approx(entropy([3, 1, 0], [1, 1, 1]))
+    found = measures.group_kl(np.array([0, 0, 0, 1]), 3, np.random.default_rng(0))
+    assert found.value == pytest.approx(entropy([3, 1, 0], [1, 1, 1]))
 
 
 def test_equalized_odds_is_the_wider_of_the_two_gaps():
     labels, groups = np.array([1, 1, 0, 0] * 2), np.repeat([0, 1], 4)
-    assert measures.equalized_odds(labels, np.array([1, 1, 0, 0, 1, 0, 0, 0]), groups, np.ones(8)) == 0.5
-    assert measures.equalized_odds(labels, np.array([1, 1, 0, 0, 1, 0, 1, 1]), groups, np.ones(8)) == 1
-    assert measures.equalized_odds(labels, 1 - labels, groups, np.ones(8)) == 0
+    assert measures.equalized_odds(labels, np.array([1, 1, 0, 0, 1, 0, 0, 0]), groups).value == 0.5
+    assert measures.equalized_odds(labels, np.array([1, 1, 0, 0, 1, 0, 1, 1]), groups).value == 1
+    assert measures.equalized_odds(labels, 1 - labels, groups).value == 0
 
 
 def test_variation():

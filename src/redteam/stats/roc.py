@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import bdtr, ndtri
 
 from redteam.core.results import TAIL, Estimate
 from redteam.stats.intervals import bounded_mean
@@ -63,4 +63,16 @@ def true_positive_rate(members: Group, others: Group, false_positives: float = 0
 
 
 def strongest(found: Sequence[Estimate]) -> Estimate:
-    return Estimate(*(max(getattr(one, end) for one in found) for end in ("value", "low", "high")))
+    """The highest of several. Its lower end allows for the choice, by Bonferroni's rule on a normal scale."""
+    stretch = float(ndtri(TAIL / len(found)) / ndtri(TAIL))
+    lows = [one.low - (stretch - 1) * (one.value - one.low) for one in found]
+    # The least of the ends as they stand involves no choice, and lies within the metric's range.
+    low = max(*lows, min(one.low for one in found))
+    return Estimate(max(one.value for one in found), low, max(one.high for one in found))
+
+
+def weakest(found: Sequence[Estimate]) -> Estimate:
+    def negated(one: Estimate) -> Estimate:
+        return Estimate(-one.value, -one.high, -one.low)
+
+    return negated(strongest([negated(one) for one in found]))

@@ -1,8 +1,7 @@
 """How useful and how fair the synthetic data is, measured on held-out real records."""
 
 import math
-from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import combinations
 from statistics import fmean
 from typing import TYPE_CHECKING
@@ -11,10 +10,12 @@ import numpy as np
 
 from redteam.core.errors import CallError
 from redteam.core.generator import Release
-from redteam.core.records import Flags, Floats, Ints, Records, Texts, places
+from redteam.core.records import Floats, Ints, Records, Texts, places
 from redteam.core.results import Estimate, Evidence, Metric
+from redteam.stats import roc
 from redteam.studies.synthetic import measures, pictures
-from redteam.studies.synthetic.game import Found, Game, Pool, exactly, extreme, part, share
+from redteam.studies.synthetic.game import Found, Game, Pool, exactly, part, share
+from redteam.studies.synthetic.measures import Measure, Rows
 
 if TYPE_CHECKING:
     from redteam.studies.synthetic.models import Eye
@@ -100,37 +101,27 @@ class Utility(Game):
         )
 
         def worst(parts: Ints) -> Estimate:
-            return extreme(min, [share(right[parts == one]) for one in np.unique(parts)])
+            return roc.weakest([share(right[parts == one]) for one in np.unique(parts)])
 
-        odds = partial(measures.equalized_odds, labels, guessed, groups)
         return self.for_groups(test, lambda chosen: {"accuracy": share(right[chosen])}) | {
             "worst_group_accuracy": worst(groups),
             "worst_cell_accuracy": worst(groups * len(test) + labels),
             "real_accuracy": self._real_accuracy,
-            "equalized_odds": measures.bootstrap(odds, [len(test)], self.pool.rng("odds"), 1),
+            "equalized_odds": measures.equalized_odds(labels, guessed, groups),
         }
 
     def _balance(self, shown: Ints) -> Found:
         if not len(known := shown[shown >= 0]):
             raise CallError("no synthetic record is of a group that the training data has")
-        divergence = partial(measures.group_kl, known, len(self.pool.groups))
         shares = {part("share", group): share(shown == place) for place, group in enumerate(self.pool.groups)}
-        kl = measures.bootstrap(divergence, [len(known)], self.pool.rng("kl"), self._widest_kl)
-        return shares | {"group_kl": kl}
+        return shares | {"group_kl": measures.group_kl(known, len(self.pool.groups), self.pool.rng("kl"))}
 
-    def _within_groups(
-        self, shown: Texts, distance: Callable[[Flags, Flags], Callable[[Floats, Floats], float]], high: float
-    ) -> Estimate:
+    def _within_groups(self, shown: Texts, measure: Measure, fake: Rows, real: Rows, high: float) -> Estimate:
         """The mean over groups, whose shares are meant to change. All rows stand in for a lost group."""
-        real = self._test.groups[:_MOST_COMPARED]
-        sides = [(shown == group, real == group) for group in np.unique(real)]
-        sides = [(own if own.any() else ~own, other) for own, other in sides]
-        prepared = [(own, other, distance(own, other)) for own, other in sides]
-
-        def mean(fake_weights: Floats, real_weights: Floats) -> float:
-            return fmean(measure(fake_weights[own], real_weights[other]) for own, other, measure in prepared)
-
-        return measures.bootstrap(mean, [len(shown), len(real)], self.pool.rng("distance"), high)
+        groups = self._test.groups[:_MOST_COMPARED]
+        sides = [(shown == group, groups == group) for group in np.unique(groups)]
+        parts = [(fake[own] if own.any() else fake, real[other]) for own, other in sides]
+        return measures.distance(measure, parts, self.pool.rng("distance"), high)
 
     def _marginals(self, synthetic: Records) -> Found:
         scales, real = self.pool.distance.scales, self._test[:_MOST_COMPARED]
@@ -145,12 +136,12 @@ class Utility(Game):
             (singles[a][0] * width + singles[b][0], singles[a][1] * width + singles[b][1]) for a, b in chosen
         ]
 
-        def over(tables: list[tuple[Ints, Ints]]) -> Estimate:
-            def distance(own: Flags, other: Flags) -> Callable[[Floats, Floats], float]:
-                cut = [(fake[own], true[other]) for fake, true in tables]
-                return lambda *weights: fmean(measures.variation(*sides, *weights) for sides in cut)
+        def variation(fake: Rows, true: Rows, *weights: Floats) -> float:
+            return fmean(measures.variation(*sides, *weights) for sides in zip(fake.T, true.T, strict=True))
 
-            return self._within_groups(synthetic.groups, distance, 1)
+        def over(tables: list[tuple[Ints, Ints]]) -> Estimate:
+            fake, true = (np.column_stack(side) for side in zip(*tables, strict=True))
+            return self._within_groups(synthetic.groups, variation, fake, true, 1)
 
         blank = sum(
             (cells == "").all() and (real.columns[n] != "").any() for n, cells in synthetic.columns.items()
@@ -160,9 +151,7 @@ class Utility(Game):
 
     def _likeness(self, synthetic: Records, shown: Texts) -> Found:
         fake, real = self._eye.features(synthetic), self._eye.features(self._test[:_MOST_COMPARED])
-        distance = self._within_groups(
-            shown, lambda own, other: partial(measures.frechet, fake[own], real[other]), UNBOUNDED
-        )
+        distance = self._within_groups(shown, measures.frechet, fake, real, UNBOUNDED)
         return {"frechet_distance": distance, "judge_accuracy": share(self._eye.right)}
 
     def evidence(self, release: Release) -> Evidence:
