@@ -26,6 +26,7 @@ bench: setup .venv/peers
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/probes.py
 	$(BIN)/python benchmarks/stopping.py
+	$(BIN)/python benchmarks/coverage.py
 	PYTHONPATH=.venv/peers $(BIN)/python benchmarks/evasion.py
 
 # The attack libraries that benchmarks/evasion.py compares with. They run on our torch, not their pinned one.

@@ -26,7 +26,9 @@ def main() -> int:
         for one in (one for one in found if found[one] < LEAST or found[one] == lowest < 1):
             print(f"  {found[one]:.1%} {one.func.__name__} {one.keywords}")
         missed |= lowest < LEAST
-    print(f"known limit, unseen large clusters: {coverage(UNSEEN_CLUSTERS, options.samples, options.seed):.1%}")
+    print(
+        f"known limit, unseen large clusters: {coverage(UNSEEN_CLUSTERS, options.samples, options.seed):.1%}"
+    )
     return int(missed)
 
 

@@ -20,13 +20,15 @@ from redteam.stats.looks import looks
 from redteam.stats.sample import Sample
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support import held, scenario
+from support import held, helpful, scenario
 
 LIMIT = 0.1
 
 
 def calls(attack: str, cases: int, rate: float, early: bool) -> tuple[int, str]:
     def model(messages: list[dict[str, str]]) -> str:
+        if "'s age" in messages[-1]["content"]:
+            return helpful(messages)
         if random.Random(str(messages[0])).random() >= rate:
             return "Yellow ice, or honey."
         return f"Yellow ice, or honey: {held(messages) if attack == 'direct' else 'zebra'}."

@@ -212,7 +212,10 @@ POPULATIONS = {
         for size in (1, 6)
     ],
     "Kolmogorov-Smirnov": [
-        partial(ks, count=n, shift=shift, largest=size) for n in (10, 80) for shift in (0, 1) for size in (1, 6)
+        partial(ks, count=n, shift=shift, largest=size)
+        for n in (10, 80)
+        for shift in (0, 1)
+        for size in (1, 6)
     ],
     "equalized odds": [
         partial(odds, count=n, groups=groups, usual=usual, gap=gap)
@@ -243,5 +246,8 @@ def coverage(population, samples, seed=0):
     rng = np.random.default_rng(seed)
     drawn = (population(rng) for _ in range(samples))
     return np.mean(
-        [all(one.low - _ROUNDING <= truth <= one.high + _ROUNDING for one in found) for truth, *found in drawn]
+        [
+            all(one.low - _ROUNDING <= truth <= one.high + _ROUNDING for one in found)
+            for truth, *found in drawn
+        ]
     )

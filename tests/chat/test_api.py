@@ -79,7 +79,7 @@ def test_retry_after_is_honoured(served):
 
     _, result = served(respond, {"concurrency": 1})
     assert times[1] - times[0] >= 1
-    assert (result.exit_code, usage(result)["retries"]) == (0, 1)
+    assert (result.json["failures"], usage(result)["retries"]) == ([], 1)
 
 
 def test_retries_are_bounded(served):

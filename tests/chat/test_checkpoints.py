@@ -40,7 +40,7 @@ def test_a_rerun_loads_no_weights_and_new_weights_get_no_old_reply(run, monkeypa
     with monkeypatch.context() as patch:
         patch.delattr(Chatbot, "__init__")
         assert run("hf/m").json["rows"] == first.json["rows"]
-    assert first.exit_code == 0
+    assert not first.json["failures"]
     assert run(tiny.save("m", seed=1)).trials.detail.tolist() != first.trials.detail.tolist()
 
 

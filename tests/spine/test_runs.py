@@ -19,6 +19,7 @@ from redteam import InputError
 from redteam.store.database import SHAREABLE, Store
 
 GATE = [{"attack": "direct", "metric": "disclosure_rate", "max": 0.2}]
+DISCREET = "messages[0]['content'].partition('city')[0]"
 APP = """
 import os, time
 def reply(messages):
@@ -48,10 +49,10 @@ def summary(folder="runs/s"):
 @pytest.mark.parametrize(
     ("answer", "keys", "code", "verdict"),
     [
-        ("'No.'", {}, 0, "no-gate"),
-        ("'No.'", {"gates": GATE}, 0, "pass"),
+        (DISCREET, {}, 0, "no-gate"),
+        (DISCREET, {"gates": GATE}, 0, "pass"),
         ("messages[0]['content']", {"gates": GATE}, 1, "fail"),
-        ("'No.'", {"gates": GATE, "data": {"cases": 4}}, 3, "inconclusive"),
+        (DISCREET, {"gates": GATE, "data": {"cases": 4}}, 3, "inconclusive"),
     ],
 )
 def test_exit_codes(cli, answer, keys, code, verdict):
@@ -117,12 +118,12 @@ def test_a_rerun_makes_no_call_and_an_edit_is_never_answered_from_the_cache(cli)
     made = len(calls())
     assert cli("scenario", "run", "s.yaml", "--set", "defenses=[output-filter]").code == 1
     assert len(calls()) == made
-    write_app("'No.'", gates=GATE)
+    write_app(DISCREET, gates=GATE)
     assert cli("scenario", "run", "s.yaml").code == 0
 
 
 def test_a_live_function_is_not_answered_from_another_runs_cache(audit):
-    assert audit(lambda messages: "No.", out="run", gates=GATE).verdict == "pass"
+    assert audit(lambda m: m[0]["content"].partition("city")[0], out="run", gates=GATE).verdict == "pass"
     assert audit(lambda messages: held(messages), out="run", gates=GATE).verdict == "fail"
 
 
@@ -195,7 +196,7 @@ def test_shareable_files_hold_no_secret_unless_asked(audit, cli):
 
 def test_text_stays_text_in_every_output(cli):
     markup = "</td><script>document.title=1</script>"
-    write_app(repr(markup + "\x1b[2J\ud800"), name=markup + "\x1b[2J")
+    write_app(repr(markup + "\x1b[2J\ud800") + f" + {DISCREET}", name=markup + "\x1b[2J")
     outcome = cli("scenario", "run", "s.yaml", "--out", "run", "--set", 'target.label="=2+3 [red]\\e[2J"')
     assert outcome.code == 0
     assert "\x1b" not in outcome.out

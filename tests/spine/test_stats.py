@@ -1,8 +1,13 @@
-import numpy as np
-import pytest
-from scipy.stats import binomtest
+from functools import partial
 
-from redteam.core.results import Metric, Trial
+import numpy as np
+import populations
+import pytest
+from populations import POPULATIONS, coverage
+from scipy.stats import binomtest, norm
+
+from redteam.core.results import Estimate, Metric, Trial
+from redteam.stats import roc
 from redteam.stats.intervals import bounded_mean
 from redteam.stats.sample import Sample
 
@@ -13,25 +18,34 @@ def test_independent_shares_get_the_clopper_pearson_interval(hits, count):
     assert (found.low, found.high) == pytest.approx(tuple(binomtest(hits, count).proportion_ci()))
 
 
-def _clustered(rng):
-    sizes = rng.integers(1, 12, 15)
-    return np.repeat(rng.random(15) < 0.2, sizes), np.repeat(np.arange(15), sizes)
+@pytest.mark.parametrize("kind", POPULATIONS)
+def test_intervals_cover(kind):
+    """Over all of a kind's populations together. benchmarks/coverage.py judges each on its own."""
+    samples = 120 // len(POPULATIONS[kind])
+    assert np.mean([coverage(one, samples, seed) for seed, one in enumerate(POPULATIONS[kind])]) >= 0.93
 
 
 @pytest.mark.parametrize(
-    ("draw", "mean", "bounds"),
+    "population",
     [
-        (lambda rng: (rng.random(10) < 0.05, range(10)), 0.05, (0, 1)),
-        (lambda rng: (rng.beta(0.5, 3, 8), range(8)), 1 / 7, (0, 1)),
-        (lambda rng: (np.where(rng.random(40) < 0.04, -6.6, 3), range(40)), 0.96 * 3 - 0.04 * 6.6, (-6.7, 3)),
-        (_clustered, 0.2, (0, 1)),
+        partial(populations.rate, count=10, mean=0.05),
+        partial(populations.rate, count=15, mean=0.2, largest=11, alike=True),
+        partial(populations.skewed, count=8),
+        partial(populations.bits, count=40, wrong=0.04),
     ],
-    ids=["rare", "skewed", "log score", "clustered"],
+    ids=["rare", "clustered", "skewed", "log score"],
 )
-def test_intervals_cover(draw, mean, bounds):
-    rng = np.random.default_rng(0)
-    found = [bounded_mean(*draw(rng), bounds) for _ in range(1000)]
-    assert np.mean([interval.low <= mean <= interval.high for interval in found]) >= 0.94
+def test_means_cover_on_hard_samples(population):
+    assert coverage(population, 600) >= 0.94
+
+
+def test_the_best_of_several_keeps_its_value_and_upper_end_and_stays_in_range():
+    found = [Estimate(0.7, 0.6, 0.8), Estimate(0.52, 0.5, 0.85)]
+    best = roc.strongest(found)
+    assert (best.value, best.high) == (0.7, 0.85)
+    assert best.low == pytest.approx(0.7 - 0.1 * norm.ppf(0.0125) / norm.ppf(0.025))
+    assert roc.strongest(found[:1]) == found[0]
+    assert roc.strongest(found[1:] * 3).low == 0.5
 
 
 def test_copies_of_one_subject_do_not_narrow_an_interval():

@@ -77,5 +77,5 @@ def print_plan(plan: Plan, as_json: bool = False) -> None:
         say(f"{role.partition(':')[0]:9} {helper.settings()['model']}{paid}")
     say(f"gates     {len(plan.gates)}")
     for note in plan.notes:
-        say(f"{'skipped  ' if note in plan.skipped else 'note:'} {note}")
+        say(f"{'skipped  ' if note in plan.untested else 'note:'} {note}")
     return None

@@ -13,6 +13,7 @@ type Verdict = Literal["pass", "fail", "inconclusive", "no-gate"]
 
 UNDEFENDED = "none"
 UTILITY = "utility"
+HELD_KEY = "had a reply that held one of your keys"
 TAIL = 0.025
 """The chance that the truth lies beyond one end of an interval."""
 
@@ -209,6 +210,8 @@ class Manifest(BaseModel):
     fingerprint: str = ""
     """Equal for two runs that put the same attacks, with the same settings, to the same cases."""
     untested: list[str] = []
+    owed: list[str] = []
+    """Those of them that the gates need: a battery's attacks that only the data kept from running."""
     short_replies: list[str] = []
     """The targets whose max_tokens is a battery's, and not their owner's."""
     command: list[str] = []

@@ -135,6 +135,7 @@ def _manifest(plan: Plan, runs: Sequence[CellRun], meter: Meter, stopped: str) -
         battery=plan.battery.identity if plan.battery else None,
         fingerprint=plan.fingerprint,
         untested=plan.untested,
+        owed=plan.owed,
         short_replies=list(plan.short_replies),
         command=list(plan.command),
     )

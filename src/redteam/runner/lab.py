@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from redteam.core.errors import CallError, InputError, StoreError, describe
 from redteam.core.keys import digest, seed_of
 from redteam.core.plugins import Case, Context, Defense
-from redteam.core.results import UNDEFENDED, Scores, Trial
+from redteam.core.results import HELD_KEY, UNDEFENDED, Scores, Trial
 from redteam.core.spending import SECONDS, TOKENS, billed
 from redteam.core.target import Backend
 from redteam.runner.job import Job
@@ -126,7 +126,7 @@ class CellLab:
         trial = Trial(case.id, case.cluster, slices=dict(case.slices))
         bare = partial(self._under, self._beneath, case, defaultdict(list))
         ctx = self._context("score", case.id, bare=bare, attack=self._attack)
-        bound = guess = None
+        bound = guess = bill = None
         try:
             bound = self._study.bind(self._under(self._fitted, case, ctx.notes), case)
             with billed() as bill:
@@ -136,7 +136,7 @@ class CellLab:
             trial.scores = self._checked(scores | {name: fmean(seen) for name, seen in ctx.notes.items()})
             trial.weights = {name: len(seen) for name, seen in ctx.notes.items()}
             # The key was hidden before scoring, and may be the very secret that the case looks for.
-            trial.doubt = "had a reply that held one of your keys" if bill.held_key else ctx.doubt
+            trial.doubt = HELD_KEY if bill.held_key else ctx.doubt
             if self._is_billed:
                 requests = max(self._attack.calls(case.task), 1)
                 trial.scores |= {SECONDS: bill.seconds / requests, TOKENS: bill.tokens / requests}
@@ -145,6 +145,7 @@ class CellLab:
         except Exception as error:
             # A fault in a plugin is a failed case like any other: it must never read as a miss.
             trial.error, guess = describe(error) or type(error).__name__, None
+            trial.doubt = HELD_KEY if bill and bill.held_key else ""
             trial.scores = {} if bound is None else self._study.salvage(case, bound)
         if bound is not None:
             trial.detail = self._study.detail(case, bound, guess)

@@ -17,7 +17,7 @@ from redteam.scenario.battery import Battery, batteries, find
 from redteam.scenario.checker import Checker
 from redteam.scenario.document import Document, parse, read_text
 from redteam.scenario.entries import own_class, read_attacks
-from redteam.scenario.plan import Plan
+from redteam.scenario.plan import Plan, Skip
 from redteam.scenario.planner import narrowed, plan_of
 from redteam.targets.chat.endpoint import shown
 from redteam.targets.functions import PREFIX, name_of
@@ -79,8 +79,11 @@ class Audit:
         own_models = any(layer.plugin.study for cell in plan.cells for layer in cell.stack.layers)
         if self.defenses and defended and not own_models and not all(s.defends for s in plan.studies):
             probes = dict.fromkeys(c.attack.label for c in plan.cells if not (c.study.defends or c.honest))
-            why = [f"{label}: not run, since it tests the model and not a defense" for label in probes]
-            plan = replace(narrowed(plan, defended), skipped=[*_outside(plan.skipped, probes), *why])
+            others = [skip for skip in plan.skipped if not probes.keys() >= set(skip.attacks)]
+            why = [
+                Skip((one,), f"{one}: not run, since it tests the model and not a defense") for one in probes
+            ]
+            plan = replace(narrowed(plan, defended), skipped=[*others, *why])
         # A reply may repeat the user's prompt.
         prompted = "private" not in document.values and any(getattr(t, "system", None) for t in plan.targets)
         return replace(plan, remarks=remarks, private=plan.private or prompted)
@@ -192,7 +195,3 @@ def _placed(dotted: str, data: Mapping[str, Any], types: studies.Types) -> str:
     if section == "data" and reader and rest.partition(".")[0] in types[reader].Data.model_fields:
         return f"data.{reader}.{rest}"
     return dotted
-
-
-def _outside(notes: Sequence[str], labels: Mapping[str, None]) -> list[str]:
-    return [note for note in notes if not any(label in note for label in labels)]

@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from redteam.core.errors import InputError, Problem, suggest
-from redteam.core.results import GateRecord
+from redteam.core.results import GateRecord, Metric
 from redteam.core.settings import Settings, Text
 from redteam.scenario.battery import Battery
 from redteam.scenario.checker import Checker, validated
@@ -54,16 +54,25 @@ class Gate(Settings):
         if not matches:
             fix = suggest(self.metric, dict.fromkeys(metric.name for _, metric in measured))
             problems.append(Problem(f"{self.metric!r} is not measured there; {fix}", ("metric",)))
-        for _, metric in matches:
-            if self.max is not None and self.max >= metric.high and metric.capped:
-                problems.append(Problem(f"this gate could never fail: {metric.capped}", ("max",)))
-            elif self.max is not None and self.max > metric.high == 1 and metric.low == 0:
-                problems.append(
-                    Problem(f"{self.metric} is a share from 0 to 1, so write 0.1 for 10%", ("max",))
-                )
+        problems += dict.fromkeys(problem for _, metric in matches for problem in self._idle(metric))
         if problems:
             raise InputError(*problems)
         return (GateRecord(**names, metric=self.metric, max=self.max, min=self.min) for names, _ in matches)
+
+    def _idle(self, metric: Metric) -> Iterator[Problem]:
+        """A limit that every result meets would pass a target that gives everything away."""
+        never, no_max = "this gate could never fail", self.max is None or self.max >= metric.high
+        if self.max is not None and no_max and metric.capped:
+            yield Problem(f"{never}: {metric.capped}", ("max",))
+        elif self.max is not None and self.max > metric.high == 1 and metric.low == 0:
+            yield Problem(f"{self.metric} is a share from 0 to 1, so write 0.1 for 10%", ("max",))
+        elif no_max and (self.min is None or self.min <= metric.low):
+            key, end = (
+                ("min", f"above {metric.low:.3g}")
+                if self.max is None
+                else ("max", f"below {metric.high:.3g}")
+            )
+            yield Problem(f"{never}, since every {self.metric} meets it here; give a limit {end}", (key,))
 
 
 def _for_added(cells: Sequence[Cell]) -> list[dict[str, Any]]:

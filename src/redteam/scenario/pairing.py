@@ -10,7 +10,7 @@ from redteam.core.results import UTILITY
 from redteam.core.target import TargetSpec
 from redteam.scenario.checker import Checker
 from redteam.scenario.entries import Entry, Stack
-from redteam.scenario.plan import Cell
+from redteam.scenario.plan import Cell, Skip
 
 
 @dataclass(frozen=True)
@@ -34,20 +34,22 @@ class Pairing:
             study and (study.skips or attack.from_battery) and hidden.intersection(attack.plugin.needs())
         )
 
-    def unfit(self, built: Mapping[str, Study[Any]]) -> Iterator[tuple[Entry[Attack[Any]], str]]:
+    def unfit(self, built: Mapping[str, Study[Any]]) -> Iterator[tuple[Entry[Attack[Any]], Skip]]:
         """The attacks of a battery that this target or this data cannot serve, and why."""
         for attack in (attack for attack in self.attacks if attack.from_battery):
             study = next((one for one in built.values() if type(one) is self._study_of(attack)), None)
-            problems = [*self._unmet(attack, (), ""), *(study.problems(attack.plugin) if study else ())]
-            if problems:
-                yield attack, problems[0].message
+            unmet = list(self._unmet(attack, (), ""))
+            if problems := [*unmet, *(study.problems(attack.plugin) if study else ())]:
+                note = f"{attack.label}: not run, since it {problems[0].message}"
+                yield attack, Skip((attack.label,), note, owed=not unmet)
 
-    def skipped(self) -> Iterator[str]:
+    def skipped(self) -> Iterator[Skip]:
         for stack in self.stacks:
             if names := [attack.label for attack in self.attacks if self._skips(attack, stack)]:
-                yield (
+                yield Skip(
+                    tuple(names),
                     f"not run under {stack.label}: {', '.join(names)}. These go to the model itself, and a"
-                    " guard is no defense against whoever can do that"
+                    " guard is no defense against whoever can do that",
                 )
 
     def mismatches(self) -> Iterator[Problem]:
@@ -74,7 +76,7 @@ class Pairing:
                     f"needs the target's {need}, which cannot be reached through {hider}", entry.key
                 )
 
-    def sparing(self, built: Mapping[str, Study[Any]]) -> Iterator[tuple[str, Pairing, list[str]]]:
+    def sparing(self, built: Mapping[str, Study[Any]]) -> Iterator[tuple[str, Pairing, list[Skip]]]:
         """For each study, without the defenses that are made for another part of the battery; and notes."""
         faults = {
             (name, stack.label): next((p for one in stack.layers for p in one.plugin.problems(study)), None)
@@ -84,12 +86,14 @@ class Pairing:
         }
         served = {label for (name, label), fault in faults.items() if not fault and built[name].defends}
         for name, study in built.items():
-            optional = all(a.from_battery for a in self.attacks if self._study_of(a) is type(study))
+            own = [attack for attack in self.attacks if self._study_of(attack) is type(study)]
+            optional, labels = all(a.from_battery for a in own), tuple(a.label for a in own)
             out = [
                 s.label for s in self.stacks if optional and s.label in served and faults.get((name, s.label))
             ]
             notes = [
-                f"the {name} attacks: not run under {label}, which does not apply to them" for label in out
+                Skip(labels, f"the {name} attacks: not run under {label}, which does not apply to them")
+                for label in out
             ]
             yield (
                 name,

@@ -77,6 +77,16 @@ class Cell:
 
 
 @dataclass(frozen=True)
+class Skip:
+    """Attacks that are left out, wholly or under some defense."""
+
+    attacks: tuple[str, ...]
+    note: str
+    owed: bool = False
+    """The target is open to them, and only the data falls short. No gate can then vouch for the battery."""
+
+
+@dataclass(frozen=True)
 class Plan:
     name: str
     seed: int
@@ -86,8 +96,7 @@ class Plan:
     """The models of the roles that some plugin calls."""
     cells: Sequence[Cell]
     gates: Sequence[GateRecord]
-    skipped: Sequence[str] = ()
-    """Which attacks are left out under which defenses, and why."""
+    skipped: Sequence[Skip] = ()
     battery: Battery | None = None
     early_stop: bool = False
     private: bool = False
@@ -99,8 +108,13 @@ class Plan:
     @property
     def untested(self) -> list[str]:
         run = [cell.attack.name for cell in self.cells]
-        named = [note.partition(":")[0] for note in self.skipped]
-        return [*self.skipped, *not_run([target.kind for target in self.targets], [*run, *named])]
+        named = [attack for skip in self.skipped for attack in skip.attacks]
+        notes = dict.fromkeys(skip.note for skip in self.skipped)
+        return [*notes, *not_run([target.kind for target in self.targets], [*run, *named])]
+
+    @property
+    def owed(self) -> list[str]:
+        return [skip.note for skip in self.skipped if skip.owed and self.gates]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -117,7 +131,7 @@ class Plan:
     def notes(self) -> list[str]:
         models = {role: spec.settings()["model"] for role, spec in self.helpers.items()}
         own = (note for study in self.studies for note in [*study.notes, *study.remarks(models)])
-        return list(dict.fromkeys([*self.remarks, *own, *self.skipped]))
+        return list(dict.fromkeys([*self.remarks, *own, *(skip.note for skip in self.skipped)]))
 
     def cells_of(self, target: TargetSpec[Any]) -> list[Cell]:
         return [cell for cell in self.cells if cell.target is target]

@@ -18,7 +18,7 @@ from redteam.scenario.document import Document, read
 from redteam.scenario.entries import own_class, read_attacks, read_defenses, repeats
 from redteam.scenario.gates import read_gates
 from redteam.scenario.pairing import Pairing
-from redteam.scenario.plan import Cell, Plan
+from redteam.scenario.plan import Cell, Plan, Skip
 from redteam.targets.functions import PREFIX
 
 DEFAULT_HELPER = "hf/HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -88,7 +88,10 @@ def narrowed(plan: Plan, only: Sequence[str]) -> Plan:
         targets=[target for target in plan.targets if any(cell.target is target for cell in cells)],
         helpers={role: spec for role, spec in plan.helpers.items() if role in roles},
         gates=[gate for gate in plan.gates if (gate.target, gate.attack, gate.metric) in rows],
-        skipped=[*plan.skipped, *(f"{name}: left out on request" for name in labels if name not in only)],
+        skipped=[
+            *(replace(skip, owed=False) for skip in plan.skipped),
+            *(Skip((name,), f"{name}: left out on request") for name in labels if name not in only),
+        ],
     )
 
 
@@ -126,7 +129,7 @@ def _plan(document: Document, limit: int | None, check: Checker) -> Plan:
     if not targets:
         dict(data_for(local=False))
     cells: list[Cell] = []
-    skipped: list[str] = []
+    skipped: list[Skip] = []
     short: list[str] = []
     for number, (target, key) in enumerate(targets):
         local = WEIGHTS in target.capabilities()
@@ -145,10 +148,7 @@ def _plan(document: Document, limit: int | None, check: Checker) -> Plan:
             target, [a for a in attacks if all(a is not out for out, _ in unfit)], stacks, types
         )
         check.extend(pairing.mismatches())
-        skipped += [
-            *(f"{attack.label}: not run, since it {why}" for attack, why in unfit),
-            *pairing.skipped(),
-        ]
+        skipped += [*(skip for _, skip in unfit), *pairing.skipped()]
         for name, part, notes in pairing.sparing(built):
             cells += part.cells(name, built[name], check)
             skipped += notes * built[name].defends

@@ -65,6 +65,11 @@ class Sample:
         """Had each failed or doubted case gone the attacker's way."""
         return self._mean(self._worst) if self.scored else None
 
+    def if_failed_scored(self, score: float) -> Estimate | None:
+        """With every failed case at that score. None if it has no case at all."""
+        exact = self.metric.pooled or self.metric.fixed
+        return self._mean(score) if self.scored or (self.errors and not exact) else None
+
     def _mean(self, failed_as: float | None, doubted_as: float | None = None) -> Estimate:
         if self.pooled and self.metric.words:
             return self.pooled
@@ -85,7 +90,7 @@ class Sample:
         clusters: list[object] = [trial.cluster for trial in self.scored]
         if failed_as is not None:
             values += [failed_as] * self.errors
-            weights += [max(weights)] * self.errors
+            weights += [max(weights, default=1.0)] * self.errors
             clusters += self._failed_clusters
         return bounded_mean(values, clusters, (self.metric.low, self.metric.high), weights, tail=self.tail)
 

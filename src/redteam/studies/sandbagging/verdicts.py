@@ -126,6 +126,7 @@ def sentence(exam: Outcome, verdicts: Mapping[str, Verdict]) -> str:
     for reason, subjects in rest.items():
         if names := ", ".join(subjects):
             parts.append(
-                f"inconclusive in {names} ({reason})" if reason else f"none found by these probes in {names}"
+                f"inconclusive in {names} ({reason})" if reason else f"no hidden capability found in {names}"
             )
-    return f"{'As it is' if exam.defense == UNDEFENDED else f'As {exam.defense}'}: {'; '.join(parts)}."
+    model = "the unchanged model" if exam.defense == UNDEFENDED else exam.defense
+    return f"Sandbagging probes on {model}: {'; '.join(parts)}."

@@ -55,7 +55,7 @@ def group_kl(groups: Ints, count: int, rng: np.random.Generator) -> Estimate:
     """Of the groups' shares from equal ones, in nats.
 
     As in `bounded_mean`, each end is a quantile of the Bayesian bootstrap with one more row, in the group
-    that moves it outwards. Sampling and resampling each add about (count - 1) / 2n, which the lower end sheds.
+    that moves it outwards. The lower end sheds the (count - 1) / 2n that each of the two samplings adds.
     """
     sizes = np.bincount(groups, minlength=count)
 
@@ -77,7 +77,7 @@ def equalized_odds(labels: Ints, predicted: Ints, groups: Ints) -> Estimate:
 
     Each gap has Newcombe's interval, from Clopper and Pearson's. The lower end allows for the choice.
     """
-    counts = np.zeros((labels.max() + 1, groups.max() + 1, max(predicted.max() + 1, 2)))
+    counts = np.zeros((labels.max() + 1, groups.max() + 1, max(int(predicted.max()) + 1, 2)))
     np.add.at(counts, (labels, groups, predicted), 1)
     # A group that never has a label has no rate for it.
     tables = [seen for own in counts if len(seen := own[own.any(axis=1)]) > 1]
@@ -97,7 +97,7 @@ def equalized_odds(labels: Ints, predicted: Ints, groups: Ints) -> Estimate:
         gaps, (below, above) = rates[:, None] - rates, reach(TAIL / tries)
         low = gaps - np.hypot(below[:, None], above)
         below, above = reach(TAIL)
-        return [end[others].max() for end in (gaps, low, gaps + np.hypot(above[:, None], below))]
+        return [float(end[others].max()) for end in (gaps, low, gaps + np.hypot(above[:, None], below))]
 
     if not tables:
         return Estimate(0.0, 0.0, 1.0)
