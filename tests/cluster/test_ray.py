@@ -1,5 +1,6 @@
 """The Ray executor on a real cluster of two nodes, on loopback."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -33,7 +34,8 @@ def slow(messages):
     return reply(messages)
 
 def mortal(messages):
-    if LOG.exists() and LOG.read_text().count("\\n") > 150 and not (mark := LOG.with_suffix(".died")).exists():
+    mark = LOG.with_suffix(".died")
+    if LOG.exists() and LOG.read_text().count("\\n") > 150 and not mark.exists():
         mark.touch()
         os.kill(os.getpid(), signal.SIGKILL)
     return slow(messages)
@@ -137,7 +139,7 @@ def test_a_live_function_and_a_fit_travel_and_the_fit_comes_back(cluster, log):
         async def fit(self, target, study, folder, ctx):
             with log.open("a") as file:
                 print(self.word, os.getpid(), file=file)
-            time.sleep(0.3)
+            await asyncio.sleep(0.3)
             (folder / "deep").mkdir()
             (folder / "deep" / "word").write_text(self.word * 1000)
 
@@ -156,7 +158,9 @@ def test_a_live_function_and_a_fit_travel_and_the_fit_comes_back(cluster, log):
     words, fitters = zip(*map(str.split, log.read_text().splitlines()), strict=True)
     assert sorted(words) == ["dumb", "mute", "open", "shut"]
     assert len(set(fitters)) == 2
-    assert len([(result.folder / saved["path"] / "deep" / "word").stat() for saved in result.json["saved"]]) == 4
+    assert (
+        len([(result.folder / saved["path"] / "deep" / "word").stat() for saved in result.json["saved"]]) == 4
+    )
 
 
 def test_a_live_object_that_cannot_travel_is_refused(cluster):
@@ -182,7 +186,18 @@ def test_the_command_starts_an_instance_of_its_own_on_loopback(log):
         "    return app.reply(messages)\n"
     )
     Path("s.yaml").write_text(json.dumps(scenario("python/spy:reply", data={"cases": 2, "practice": 2})))
-    command = [sys.executable, "-m", "redteam", "scenario", "run", "s.yaml", "--executor", "ray", "--workers", "1"]
+    command = [
+        sys.executable,
+        "-m",
+        "redteam",
+        "scenario",
+        "run",
+        "s.yaml",
+        "--executor",
+        "ray",
+        "--workers",
+        "1",
+    ]
     done = subprocess.run([*command, "--json"], capture_output=True, text=True, check=False)
 
     assert done.returncode == 0, done.stderr
