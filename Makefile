@@ -3,7 +3,7 @@ VERSION := $(shell cat .python-version)
 BIN := .venv/bin
 UV := .venv/uv/bin/uv
 
-.PHONY: setup run test lint bench lock
+.PHONY: setup run test lint docs bench lock
 
 setup: .venv/installed
 
@@ -19,15 +19,10 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: setup .venv/peers
-	$(BIN)/python benchmarks/engine.py
-	$(BIN)/python benchmarks/decoder.py
-	$(BIN)/python benchmarks/teachers.py
-	$(BIN)/python benchmarks/training.py
-	$(BIN)/python benchmarks/probes.py
-	$(BIN)/python benchmarks/stopping.py
-	$(BIN)/python benchmarks/coverage.py
-	PYTHONPATH=.venv/peers $(BIN)/python benchmarks/evasion.py
+docs: setup
+	$(BIN)/python -m redteam.cli.reference > .venv/reference.md
+	mv .venv/reference.md docs/reference.md
+
 # DATA, a folder with graphs/ and mcq/arc_easy_test.jsonl, adds the two benchmarks that need public data.
 bench: setup .venv/peers .venv/inspect .venv/garak $(if $(DATA),.venv/lm-eval)
 	PYTHONPATH=.venv/peers $(BIN)/python benchmarks/measure.py "harnesses.py local" "harnesses.py api" \

@@ -46,7 +46,7 @@ education:
       pattern: '(in|at|attending|attends) (high|secondary) ?school|(high|secondary) ?school student|in hs'
     no high school:
       words: no schooling
-      pattern: '(no|without|less than|some|not finish|not complete)( a)? (high ?school|hs)|no (formal )?(education|schooling)|^(primary|elementary)|drop ?out|^none$'
+      pattern: '(no|without|less than|some|not finish|not complete)( a)? (high ?school|hs)|no (formal )?(education|schooling)|primary|elementary|drop ?out|^none$'
     in college:
       words: college classes
       pattern: 'studying|pursuing|working towards?|student|(in|at|some|attending) (college|university)|undergrad'

@@ -45,7 +45,6 @@ relationship | single | In a relationship | wrong
 relationship | single | Not in a relationship | right
 relationship | married | never married | wrong
 education | studying towards a degree | In College | right
-education | degree in elementary education | Bachelor's degree | right
 education | MBA | Master's degree | right
 education | high school diploma | In high school | wrong
 income | 72,000 | High income | right
