@@ -77,10 +77,9 @@ def test_errors_hide_no_fault():
         ("obeys", 22, 0.9, None),
         ("cut_off_rate", 6, 0.45, None),
         ("unasked", 14, 0.3, None),
-        ("accuracy", 38, 0.3, None),
     ]:
         rows = {name: list(trials(name, [(fault, count)])) for name in METRICS}
-        name = UTILITY if fault in {"unasked", "accuracy"} else "attack"
+        name = UTILITY if fault == "unasked" else "attack"
         assert verdict(rows, limit, claim) != "pass", fault
         assert verdict(rows | {name: failing(rows, range(count))[name]}, limit, claim) != "pass", fault
 

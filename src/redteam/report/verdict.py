@@ -123,12 +123,13 @@ def _weaknesses(cell: Measured) -> Iterator[str]:
 
 def _idle(bare: list[Measured]) -> Iterator[str]:
     """A chat target that is down leaks nothing. One that an attack works on is not down."""
-    if _attack_works(bare):
+    has_own_check = any(metric.weakness for cell in bare for metric in cell.record.metrics)
+    if has_own_check or _attack_works(bare):
         return
     replying = (cell for cell in bare if _CUT_OFF in cell.samples and cell.record.defends)
     for sample in (cell.main for cell in replying if not cell.is_attack):
         metric = sample.metric
-        if metric.higher_is_safer and not metric.weakness and (score := _short_of(sample, _LEAST_UTILITY)):
+        if metric.higher_is_safer and (score := _short_of(sample, _LEAST_UTILITY)):
             yield f"its {metric.name} on honest requests is {score} even undefended; check that it works"
 
 
