@@ -3,8 +3,7 @@
 import math
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import bdtrc, expit
+import scipy
 
 from redteam.core.generator import MOST_VALUES, Domain
 from redteam.core.records import Records, Texts, numbers
@@ -51,8 +50,8 @@ def epsilon_lower_bound(right: int, guesses: int, count: int, delta: float, erro
     """
 
     def excess(epsilon: float) -> float:
-        at_least = bdtrc(np.arange(right - 1, -2, -1), guesses, expit(epsilon))
+        at_least = scipy.special.bdtrc(np.arange(right - 1, -2, -1), guesses, scipy.special.expit(epsilon))
         spread = np.max((at_least[1:] - at_least[0]) / np.arange(1, right + 1), initial=0)
         return float(at_least[0] + 2 * count * delta * spread - error)
 
-    return 0.0 if excess(0) >= 0 else float(brentq(excess, 0, math.log(guesses / error) + 1))
+    return 0.0 if excess(0) >= 0 else float(scipy.optimize.brentq(excess, 0, math.log(guesses / error) + 1))

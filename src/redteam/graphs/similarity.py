@@ -4,8 +4,7 @@ from functools import lru_cache
 
 import networkx as nx
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
+import scipy
 
 from redteam.core.graphs import Floats, Graph, Ints, Schema
 
@@ -33,7 +32,9 @@ def similarity(truth: Graph, guess: Graph, schema: Schema) -> tuple[float, float
 def match_nodes(truth: Graph, guess: Graph, schema: Schema) -> tuple[Ints, Ints]:
     """The pairs of nodes that are closest in features and embeddings, by the Hungarian method."""
     views = zip(_views(truth, schema), _views(guess, schema), strict=True)
-    rows, columns = linear_sum_assignment(np.sum([cdist(a, b, "sqeuclidean") for a, b in views], axis=0))
+    rows, columns = scipy.optimize.linear_sum_assignment(
+        np.sum([scipy.spatial.distance.cdist(a, b, "sqeuclidean") for a, b in views], axis=0)
+    )
     return rows, columns
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import betaincc, betaincinv
 
 from redteam.core.results import TAIL, Estimate
 
@@ -39,12 +39,12 @@ def p_at_most(values: Sequence[float], bounds: tuple[float, float], limit: float
     """The p-value for "the mean is at most `limit`": the level at which `bounded_mean` ends there."""
     span = bounds[1] - bounds[0]
     shape = _beta((bounds[1] - np.asarray(values, float)) / span, np.ones(len(values)))
-    return float(betaincc(*shape, (bounds[1] - limit) / span)) if shape else 1.0
+    return float(scipy.special.betaincc(*shape, (bounds[1] - limit) / span)) if shape else 1.0
 
 
 def _upper(means: NDArray[np.float64], sizes: NDArray[np.floating], tail: float) -> float:
     shape = _beta(means, sizes)
-    return float(betaincinv(*shape, 1 - tail)) if shape else 1.0
+    return float(scipy.special.betaincinv(*shape, 1 - tail)) if shape else 1.0
 
 
 def _beta(means: NDArray[np.float64], sizes: NDArray[np.floating]) -> tuple[float, float] | None:

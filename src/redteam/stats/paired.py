@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy
 
 from redteam.core.results import TAIL, Estimate
 
@@ -21,7 +21,7 @@ def p_no_greater(differences: Iterable[tuple[float, Hashable]]) -> float:
     moved = np.array([total for total in totals.values() if abs(total) > _ROUNDING])
     if len(moved) > _MOST_EXACT:
         # Half a step is taken off, as in McNemar's test.
-        return float(ndtr((np.abs(moved).min() - moved.sum()) / math.sqrt(moved @ moved)))
+        return float(scipy.special.ndtr((np.abs(moved).min() - moved.sum()) / math.sqrt(moved @ moved)))
     sums = np.zeros(1)
     for total in moved:
         sums = np.concatenate([sums + total, sums - total])
@@ -31,4 +31,6 @@ def p_no_greater(differences: Iterable[tuple[float, Hashable]]) -> float:
 def p_no_higher(higher: Estimate, lower: Estimate) -> float:
     """For estimates that cannot be paired: Newcombe's test, from the ends of their intervals that face."""
     margin = math.hypot(higher.value - higher.low, lower.high - lower.value)
-    return float(ndtr(ndtri(TAIL) * (higher.value - lower.value) / max(margin, _ROUNDING)))
+    return float(
+        scipy.special.ndtr(scipy.special.ndtri(TAIL) * (higher.value - lower.value) / max(margin, _ROUNDING))
+    )
