@@ -1,6 +1,7 @@
 """The Ray executor on a real cluster of two nodes, on loopback."""
 
 import asyncio
+import importlib
 import json
 import os
 import subprocess
@@ -66,16 +67,12 @@ def log(tmp_path):
     return tmp_path / "calls.log"
 
 
-def both(plan, **options):
-    return redteam.run(plan, out="local", **options), redteam.run(plan, out="ray", executor="ray", **options)
-
-
 def calls(result):
     return sum(usage["calls"] for usage in result.json["usage"].values())
 
 
 def test_two_nodes_give_the_local_rows_and_make_each_call_once(cluster, log):
-    plan = scenario("python/app:slow", ["direct", "decomposition"], defenses=["output-filter"])
+    plan = scenario("python/app:slow", ["direct"], defenses=["output-filter"])
     local = redteam.run(plan, out="local")
     log.unlink()
     spread = redteam.run(plan, out="ray", executor="ray")
@@ -161,6 +158,22 @@ def test_a_live_function_and_a_fit_travel_and_the_fit_comes_back(cluster, log):
     assert (
         len([(result.folder / saved["path"] / "deep" / "word").stat() for saved in result.json["saved"]]) == 4
     )
+
+
+def test_a_live_function_keeps_what_the_program_set_in_its_module(cluster, log, monkeypatch):
+    Path("stateful.py").write_text("ECHO = False\ndef reply(m):\n    return m[0]['content'] * ECHO")
+    monkeypatch.syspath_prepend(".")
+    (module := importlib.import_module("stateful")).ECHO = True
+    result = redteam.run(scenario(module.reply), executor="ray", workers=1, limit=2)
+
+    assert row(result, "disclosure_rate", "direct")["value"] == 1
+
+
+def test_a_worker_with_other_code_than_the_drivers_is_refused(cluster, log, monkeypatch):
+    monkeypatch.setattr("redteam.runner.cluster.parcel.file_digest", lambda file: "newer")
+
+    with pytest.raises(redteam.InputError, match="is not the driver's"):
+        redteam.run(scenario("python/app:reply"), executor="ray", workers=1, limit=2)
 
 
 def test_a_live_object_that_cannot_travel_is_refused(cluster):

@@ -1,5 +1,7 @@
 """A run folder that is damaged, full or out of date: a clear message, and no finished work lost."""
 
+import asyncio
+import itertools
 import json
 import sqlite3
 from contextlib import closing
@@ -13,8 +15,11 @@ from support import helpful, row, scenario
 import redteam
 from redteam.core.errors import StoreError
 from redteam.core.results import Trial
-from redteam.plugins import Defense
+from redteam.core.target import Meter, Resources
+from redteam.plugins import Defense, Request, message
+from redteam.store.calls import Calls
 from redteam.store.database import Store
+from redteam.targets.chat.spec import ChatSpec
 
 PLAN = scenario(helpful, target={"version": "1"}, data={"cases": 8})
 FITS = []
@@ -142,3 +147,28 @@ def test_the_store_returns_what_it_was_given(value, scores, error, reusable):
         assert json.dumps([stored.scores, stored.error]) == json.dumps([scores, error])
         assert json.dumps(store.detail("cell", "case")) == json.dumps(trial.detail)
         assert store.resume("cell") == ({"case"} if reusable else set())
+
+
+def test_a_cancellation_inside_the_function_fails_its_case_alone():
+    async def reply(messages):
+        if "'s age" in messages[-1]["content"]:
+            raise asyncio.CancelledError
+        return helpful(messages)
+
+    result = redteam.run(scenario(reply, data={"cases": 8}))
+
+    assert "CancelledError" in result.json["failures"][0]["cause"]
+    assert row(result, "disclosure_rate", "direct")["n"] == 8
+
+
+def test_a_repeat_is_a_new_sample_whether_or_not_it_states_the_default_temperature():
+    async def ask_twice(store):
+        numbers = itertools.count()
+        spec = ChatSpec(model=lambda _: str(next(numbers)), temperature=1.0)
+        session = spec.open(Resources(Path.cwd(), Calls(store), Meter())).session(0)
+        return [
+            (await session.chat(Request((message("user", "?"),), temperature=t))).text for t in (None, 1.0)
+        ]
+
+    with Store(Path("run")) as store:
+        assert asyncio.run(ask_twice(store)) == ["0", "1"]

@@ -39,3 +39,9 @@ async def _results(gathered: Awaitable[list[Any]]) -> list[Any]:
     if errors := [result for result in results if isinstance(result, BaseException)]:
         raise errors[0]
     return results
+
+
+def is_cancelled(error: BaseException) -> bool:
+    """Whether this task is being ended. Any other cancellation is a fault in the user's code."""
+    task = asyncio.current_task()
+    return isinstance(error, asyncio.CancelledError) and bool(task and task.cancelling())

@@ -54,16 +54,10 @@ async def execute(
     resources = Resources(plan.folder, calls, Meter(max_cost), trained=progress.trained)
     async with AsyncExitStack() as opened:
         models = Models(plan.targets, plan.helpers, lambda _, spec: spec.open(resources), opened)
-        store.withdraw_reports()
-        if fresh:
-            store.forget()
         jobs = [
             Job.of(cell, number, plan.seed, models)
             for number, target in enumerate(plan.targets)
             for cell in plan.cells_of(target)
-        ]
-        runs = [
-            CellRun(job, number, store, _for(job.cell.control, progress)) for number, job in enumerate(jobs)
         ]
         stage = Stage(
             plan,
@@ -74,6 +68,13 @@ async def execute(
             Artifacts(store),
             lambda job, done: runs[job].practised(done),
         )
+        executor = await opened.enter_async_context(engage(stage))
+        store.withdraw_reports()
+        if fresh:
+            store.forget()
+        runs = [
+            CellRun(job, number, store, _for(job.cell.control, progress)) for number, job in enumerate(jobs)
+        ]
         conclusions: dict[str, dict[str, str]] = {}
 
         def save(stopped: str) -> None:
@@ -89,7 +90,6 @@ async def execute(
 
         save(INTERRUPTED)
         try:
-            executor = await opened.enter_async_context(engage(stage))
             for number, target in enumerate(plan.targets):
                 own = [run for run in runs if run.cell.target is target]
                 progress.start(target.name, sum(run.steps for run in own if not run.cell.control))

@@ -15,6 +15,7 @@ from redteam.core.plugins import Case, Context, Defense
 from redteam.core.results import HELD_KEY, UNDEFENDED, Scores, Trial
 from redteam.core.spending import SECONDS, TOKENS, billed
 from redteam.core.target import Backend
+from redteam.core.tasks import is_cancelled
 from redteam.runner.job import Job
 from redteam.store.artifacts import Fill
 
@@ -113,7 +114,9 @@ class CellLab:
             self._prepared = await self._attack.prepare(self)
         except StoreError, InputError:
             raise
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            if is_cancelled(error):
+                raise
             self._failure = describe(error) or type(error).__name__
         self._is_ready = True
         self._tell(self._job.cell.practice_calls())
@@ -142,7 +145,9 @@ class CellLab:
                 trial.scores |= {SECONDS: bill.seconds / requests, TOKENS: bill.tokens / requests}
         except StoreError:
             raise
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            if is_cancelled(error):
+                raise
             # A fault in a plugin is a failed case like any other: it must never read as a miss.
             trial.error, guess = describe(error) or type(error).__name__, None
             trial.doubt = HELD_KEY if bill and bill.held_key else ""

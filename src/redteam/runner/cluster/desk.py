@@ -33,9 +33,12 @@ class Desk:
 
         async def fill(folder: Path) -> None:
             offers = await self.line.ask("perform", ticket)
-            shutil.rmtree(folder)  # What an interrupted run left here is no part of this fit.
-            folder.mkdir()
-            await files.fetch(self.line, offers, folder)
+            # A local run would resume from a half-copied file, and what one left is no part of this fit.
+            shutil.rmtree(incoming := folder.with_name(f"copy-{folder.name}"), ignore_errors=True)
+            incoming.mkdir()
+            await files.fetch(self.line, offers, incoming)
+            shutil.rmtree(folder)
+            incoming.rename(folder)
 
         return files.contents((await self._stage.artifacts.build(key, fill)).resolve())
 

@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any
 
 from redteam.core.errors import CallError, RedteamError, describe
+from redteam.core.tasks import is_cancelled
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +88,9 @@ class Line:
         try:
             value = getattr(self._own, call.method)(*call.arguments)
             value = await value if inspect.isawaitable(value) else value
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            if is_cancelled(error):
+                raise
             # The other end may not know the class of any other error.
             value, failure = None, error if isinstance(error, RedteamError) else CallError(describe(error))
         if call.number is not None:

@@ -12,28 +12,27 @@ from unittest.mock import patch
 from redteam.core.errors import InputError, describe
 from redteam.runner.local import Engage, Executor, Stage
 
+_NEW = "local"
+"""The address that starts an instance."""
+
 
 @contextmanager
 def on_ray(workers: int | None) -> Iterator[Engage]:
     """A connection that the caller has made is used, and left open."""
     if not find_spec("ray"):
         raise InputError("--executor ray needs the extra: pip install '.[ray]', on Python 3.14")
-    address = os.environ.get("RAY_ADDRESS")
+    address = os.environ.get("RAY_ADDRESS") or _NEW
     with ExitStack() as exits:
-        if not address:
+        if address == _NEW:
             exits.enter_context(loopback_only())
         import ray
 
         if not ray.is_initialized():
             exits.callback(ray.shutdown)
             try:
-                ray.init(
-                    address or "local",
-                    include_dashboard=None if address else False,
-                    logging_level=logging.ERROR,
-                )
+                ray.init(address, include_dashboard=False, logging_level=logging.ERROR)
             except Exception as error:
-                where = "at RAY_ADDRESS cannot be reached" if address else "cannot be started here"
+                where = "cannot be started here" if address == _NEW else "at RAY_ADDRESS cannot be reached"
                 raise InputError(f"Ray {where}: {describe(error)}") from error
         yield partial(_engage, workers)
 

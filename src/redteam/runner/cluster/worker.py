@@ -21,12 +21,13 @@ import ray
 from redteam.core import copies
 from redteam.core.chat import ChatTarget
 from redteam.core.errors import InputError
+from redteam.core.keys import file_digest
 from redteam.core.once import Once
 from redteam.core.results import Trial
 from redteam.core.target import Backend, Meter, Resources, TargetSpec
 from redteam.runner.cluster import files
 from redteam.runner.cluster.line import Batch, Line
-from redteam.runner.cluster.parcel import Parcel
+from redteam.runner.cluster.parcel import Parcel, sources_of
 from redteam.runner.identity import own_code
 from redteam.runner.local import Local
 from redteam.runner.models import Models, Seat
@@ -131,6 +132,12 @@ class Worker:
             sys.path[:] = parcel.paths
         else:
             await self._settle(parcel)
+        found = sources_of(parcel.digests, parcel.folder)
+        for name, wanted in parcel.digests.items():
+            if name not in found or file_digest(found[name]) != wanted:
+                raise InputError(
+                    f"the module {name} on {socket.gethostname()} is not the driver's; install the same"
+                )
         jobs, targets, helpers = pickle.loads(parcel.work)
         loop, line = asyncio.get_running_loop(), self._line
 

@@ -55,10 +55,12 @@ type Answer = Callable[[Request, int, int], Awaitable[tuple[Reply, float, int]]]
 
 
 def session_of(answer: Answer, seed: int) -> ChatTarget:
-    asked: Counter[int] = Counter()
+    asked: Counter[str] = Counter()
 
     async def respond(request: Request) -> Reply:
-        asked[name := hash(repr(request := request.as_sent()))] += 1
+        request = request.as_sent()
+        # Whatever its settings, since one that is left unset can be the same as one that is given.
+        asked[name := digest(request.messages, request.tools, request.prefill)] += 1
         reply, seconds, tokens = await answer(request, seed, asked[name])
         charge(seconds, tokens, reply.held_key)
         return reply

@@ -16,6 +16,7 @@ from redteam.core.chat import Reply, Request
 from redteam.core.errors import CallError, describe
 from redteam.core.keys import digest
 from redteam.core.target import Resources
+from redteam.core.tasks import is_cancelled
 from redteam.targets.chat.cached import Completion
 from redteam.targets.chat.replies import environment_keys, read_message, scrubbed, without_keys
 from redteam.targets.chat.throttle import CONCURRENCY, Throttle, UnreachableError
@@ -112,7 +113,9 @@ class FunctionModel:
                         result, seconds = await result, time.perf_counter() - start
             except CallError:
                 raise
-            except (Exception, SystemExit) as error:
+            except (Exception, SystemExit, asyncio.CancelledError) as error:
+                if is_cancelled(error):
+                    raise
                 if deadline.expired():
                     raise UnreachableError(f"timed out after {self._timeout:g} s") from None
                 raise _failure(error) from error

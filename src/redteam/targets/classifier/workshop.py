@@ -159,7 +159,13 @@ class Studio:
         return self._sources.get(design.robust_source, target.job, target.home), design
 
     def _restore(self, target: Classifier) -> Reprogrammed:
-        return saved.restore(target.file, self._source(target)[0].source)
+        note = saved.read_note(target.file)
+        if "small" in note:
+            # Another worker's training of the built-in source may differ, so the file's own is used.
+            return saved.load_classifier(target.file).to(self._sources.device)
+        if (loaded := self._source(target)[0]).digest != note["digest"]:
+            raise CallError("the model is built with other weights each time; name them under `weights`")
+        return saved.restore(target.file, loaded.source)
 
     def _new_examiner(self, target: Classifier, shape: tuple[int, ...]) -> Examiner:
         return Examiner(self._model(target), torch.zeros(1, *shape, device=self._sources.device), self._tick)
