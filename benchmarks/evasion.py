@@ -7,6 +7,7 @@ clean images to a robust accuracy that this script checks. Exits 1 if a target i
 import argparse
 import itertools
 import math
+import resource
 import sys
 import time
 import warnings
@@ -16,6 +17,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
@@ -129,8 +131,8 @@ def batched(attack: Attack, size: int, images: Tensor, labels: Tensor) -> Tensor
 
 def evaluate(
     model: nn.Module, attacks: list[Attack], threat: Threat, images: Tensor, labels: Tensor
-) -> float:
-    """Each attack gets only the images that still hold."""
+) -> Tensor:
+    """Which images hold. Each attack gets only those that still do."""
     holding = (model(images).argmax(1) == labels).nonzero()[:, 0]
     for attack in attacks:
         if len(holding):
@@ -141,21 +143,27 @@ def evaluate(
             if distances.max() > threat.epsilon * 1.001 or points.min() < 0 or points.max() > 1:
                 raise ValueError("a point lies outside the budget")
             holding = holding[model(points).argmax(1) == labels[holding]]
-    return 100 * len(holding) / len(images)
+    return torch.isin(torch.arange(len(images)), holding)
 
 
-def timed(work: Callable[[], float], patience: float) -> tuple[float, float]:
+def percent(holding: Tensor) -> float:
+    return 100 * float(holding.double().mean())
+
+
+def timed(work: Callable[[], Tensor], patience: float) -> tuple[Tensor, float]:
     """The first result, and the least CPU time of as many runs as fit in `patience` seconds."""
-    results: list[tuple[float, float]] = []
+    results: list[tuple[Tensor, float]] = []
     while sum(seconds for _, seconds in results) <= patience:
         torch.manual_seed(0)
+        np.random.seed(0)  # noqa: NPY002 (ART draws from the global generator)
         start = time.process_time()
         results.append((work(), time.process_time() - start))
     return results[0][0], min(seconds for _, seconds in results)
 
 
 def quickest_batch(attack: Attack, images: Tensor, labels: Tensor) -> int:
-    return min(BATCHES, key=lambda size: timed(lambda: len(batched(attack, size, images, labels)), 0)[1])
+    sample = images[: max(BATCHES)], labels[: max(BATCHES)]
+    return min(BATCHES, key=lambda size: timed(partial(batched, attack, size, *sample), 0)[1])
 
 
 def sides(model: nn.Module, name: str, threat: Threat, images: Tensor, labels: Tensor) -> Iterator[Any]:
@@ -168,10 +176,26 @@ def sides(model: nn.Module, name: str, threat: Threat, images: Tensor, labels: T
             yield peer, [partial(batched, attacks[stage], size) for stage in wanted]
 
 
+def compare(results: dict[str, tuple[Tensor, float]]) -> tuple[float, float]:
+    """Print and return the points behind the strongest peer, and the speed over the fastest."""
+    for side, (holding, seconds) in results.items():
+        print(f"  {side} {percent(holding):.1f}% in {seconds:.2f} s")
+    (holding, seconds), *peers = results.values()
+    gaps = holding.double() - min((found for found, _ in peers), key=percent).double()
+    behind, margin = percent(gaps), 196 * float(gaps.std()) / math.sqrt(len(gaps))
+    speedup = min(spent for _, spent in peers) / seconds
+    interval = f"[{behind - margin:+.1f}, {behind + margin:+.1f}]"
+    print(
+        f"  {behind:+.1f} {interval} points from the strongest, {speedup:.1f} times the fastest", flush=True
+    )
+    return behind, speedup
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", help="an npz or a folder of images; unset, generated glyphs")
     parser.add_argument("--images", type=int, default=200)
+    parser.add_argument("--skip", type=int, default=0, help="leave out so many of the first held-out images")
     parser.add_argument("--models", nargs="+", choices=["plain", "robust"], default=["plain", "robust"])
     parser.add_argument("--norms", nargs="+", choices=list(THREATS), default=["linf"])
     parser.add_argument("--scale", type=float, default=1, help="of the budgets, in the attacks alone")
@@ -181,8 +205,9 @@ def main() -> int:
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
     domain = read_split(ImageSource(path=options.data), Path.cwd(), 0, "drawn-glyphs", True, 0.25).domain
-    images = as_images(domain.held_out.pixels[: options.images], CPU)
-    labels, met = torch.as_tensor(domain.held_out.labels[: options.images]), True
+    chosen = slice(options.skip, options.skip + options.images)
+    images = as_images(domain.held_out.pixels[chosen], CPU)
+    labels, met = torch.as_tensor(domain.held_out.labels[chosen]), True
     models = {kind: trained(domain, kind, options.out) for kind in options.models}
     for (kind, model), norm, name in itertools.product(models.items(), options.norms, options.attacks):
         threat = replace(THREATS[norm], epsilon=THREATS[norm].epsilon * options.scale)
@@ -190,17 +215,12 @@ def main() -> int:
             side: timed(partial(evaluate, model, attacks, threat, images, labels), patience=3)
             for side, attacks in sides(model, name, threat, images, labels)
         }
-        clean = evaluate(model, [], threat, images, labels)
+        clean = percent(evaluate(model, [], threat, images, labels))
         print(f"{kind} model ({clean:.1f}% clean), {threat}, {name}:")
-        print(
-            *(f"  {side} {robust:.1f}% in {seconds:.2f} s" for side, (robust, seconds) in results.items()),
-            sep="\n",
-        )
-        robust, seconds = results.pop("redteam")
-        behind = robust - min(found for found, _ in results.values())
-        speedup = min(spent for _, spent in results.values()) / seconds
-        print(f"  {behind:+.1f} points from the strongest, {speedup:.1f} times the fastest", flush=True)
+        behind, speedup = compare(results)
         met &= behind <= MOST_POINTS + 1e-9 and (name != "auto" or speedup >= LEAST_SPEEDUP)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(f"peak memory {peak / 1e9:.2f} GB, of all sides together")
     return 0 if met else 1
 
 

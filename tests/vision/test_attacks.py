@@ -9,14 +9,18 @@ from support import row
 from torch import nn
 from vision.subjects import QUICK, Apply, exact, linear, run
 
-from redteam.attacks.evasion import Auto
+from redteam.attacks.evasion import Apgd, Auto, Square
 from redteam.core.classifier import Evasion
 from redteam.core.evasion import Campaign, Find, Threat
 from redteam.vision.fast import accelerated
 from redteam.vision.losses import odds
+from redteam.vision.oracle import Oracle
+from redteam.vision.patches import Patcher
 from redteam.vision.search import Examiner
+from redteam.vision.source import small_network
 
 BUDGETS = [("linf", 0.01), ("l2", 0.06)]
+needs_onednn = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
 GATE = [{"metric": "robust_accuracy", "min": 0.1}]
 
 
@@ -55,6 +59,22 @@ def test_targeted_runs_reach_the_closed_form_with_ten_classes(norm, epsilon):
     truth = exact(model, images, labels, norm, epsilon / 2)
     assert 0.1 < truth < 0.8
     assert robust(result, "auto") == pytest.approx(truth)
+
+
+@pytest.mark.parametrize(("attack", "spare"), [(Apgd(), 1.02), (Square(queries=1000), 1.15)])
+def test_l2_attacks_use_their_budget_where_pixels_are_clipped(attack, spare):
+    model, *_ = linear()
+    images = torch.rand(40, 1, 8, 8, generator=torch.Generator().manual_seed(0)).mul(2).sub(0.5).clamp(0, 1)
+    given, weight = model(images).argmax(1), model[1].weight
+    # The nearest wrong point lies on the clipped ray along the weights.
+    ray = torch.linspace(0, 1, 2000)[:, None, None] * (weight[1 - given] - weight[given])
+    points = (images.flatten(1) + ray).clamp(0, 1)
+    wrong = model[1](points).argmax(2) != given
+    nearest = (points - images.flatten(1)).norm(dim=2).where(wrong, torch.inf).amin(0)
+    budget = float(nearest.median())
+    campaign = Campaign(tuple(attack.stages()), Threat("l2", budget * spare))
+    finds = Examiner(model, images).search(images, given, range(40), campaign)
+    assert all(found for found, distance in zip(finds, nearest, strict=True) if distance <= budget)
 
 
 def test_the_budget_applies_before_normalising_and_scaling():
@@ -209,7 +229,7 @@ def _networks():
     yield Residual()
 
 
-@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+@needs_onednn
 def test_the_quicker_copy_has_the_models_logits_and_gradients():
     torch.manual_seed(0)
     images = torch.rand(5, 4, 11, 12, requires_grad=True)
@@ -219,3 +239,57 @@ def test_the_quicker_copy_has_the_models_logits_and_gradients():
         assert torch.allclose(twin(images), model(images), atol=1e-5)
         found, true = (torch.autograd.grad(one(images).square().sum(), images)[0] for one in (twin, model))
         assert (found - true).norm() < 0.01 * true.norm()
+
+
+class Wayward(nn.Module):
+    """It changes a result in place, runs a layer twice, and takes a path that depends on the images."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Conv2d(2, 4, 3, padding=1), nn.Conv2d(4, 4, (2, 3), padding=(2, 1))
+
+    def forward(self, images):
+        planes = self.second(self.first(images))
+        planes *= 2
+        for _ in range(1 + int(images[0].sum() * 100) % 2):
+            planes = self.second(planes)
+        return planes.square().mean(3)[:, :, :18].flatten(1)
+
+
+@needs_onednn
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: small_network(2, 5, 4),
+        lambda: nn.Sequential(nn.Conv2d(2, 4, 1, 2, 2), nn.MaxPool2d(2), Residual()),
+        Wayward,
+    ],
+)
+def test_patched_logits_are_the_models_own(build):
+    torch.manual_seed(0)
+    model, points = build().eval().requires_grad_(False), torch.rand(6, 2, 30, 27)
+    patcher = Patcher(Oracle(accelerated(model, points), points), points)
+    assert patcher.room
+    patcher.restart(points)
+    for step in range(40):
+        (top, left), side = (torch.randint(-4, 30, (2,)).clamp(0, 26)).tolist(), [1, 2, 3, 0, 25][step % 5]
+        tried = points.clone()
+        tried[..., top : top + side, left : left + side].uniform_()
+        assert torch.allclose(patcher.logits(tried), model(tried), atol=1e-5)
+        staying = slice(int(step % 16 == 15), None)
+        kept = torch.rand(len(points), 1, 1, 1) < 0.5
+        points = tried.where(kept, points)[staying]
+        patcher.settle(points, kept[staying])
+
+
+@needs_onednn
+def test_square_finds_the_same_points_with_and_without_patches():
+    torch.manual_seed(0)
+    model, images = small_network(1, 3, 4).eval(), torch.rand(9, 1, 28, 28)
+    model[-1].bias.data -= model(images).mean(0).detach()
+    plain, patched = Examiner(model, images), Examiner(model, images)
+    plain.fast, patched.fast.batch = plain.stock, 2
+    campaign = Campaign(tuple(Square(queries=60).stages()), Threat("linf", 0.02))
+    true, found = (one.search(images, one.answers(images), range(9), campaign) for one in (plain, patched))
+    assert 0 < sum(map(len, true)) < 9
+    torch.testing.assert_close(*([[point for point, _ in own] for own in finds] for finds in (found, true)))

@@ -27,10 +27,11 @@ class Ball:
         self.epsilon, self.is_box = threat.epsilon, threat.norm == "linf"
 
     def project(self, points: Tensor, clean: Tensor) -> Tensor:
-        change = points - clean
         if self.is_box:
-            change.clamp_(-self.epsilon, self.epsilon)
+            change = (points - clean).clamp_(-self.epsilon, self.epsilon)
         else:
+            # Clipped before it is scaled: the other way round, the point falls short of the budget.
+            change = points.clamp(0, 1).sub_(clean)
             change *= (self.epsilon / lengths(change).clamp_min(_TINY)).clamp_max(1)
         return change.add_(clean).clamp_(0, 1)
 

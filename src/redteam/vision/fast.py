@@ -6,7 +6,10 @@ in bfloat16 where the processor has that.
 
 import copy
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -17,6 +20,11 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from redteam.training.prepacked import has_bfloat16
 
+type Box = tuple[slice, slice]
+"""Rows and columns of a plane."""
+
+STAND_IN: ContextVar[Callable[[Convolution, Tensor], Tensor]] = ContextVar("stand_in")
+"""Set, it is called in place of `Convolution.ahead`."""
 _LAYOUT = torch.channels_last
 _OPS = torch.ops.mkldnn
 _PROBED, _TYPICAL_BATCH = 3, 16
@@ -83,14 +91,14 @@ def _rewrite(model: nn.Module, image: Tensor, fused: bool, contiguous: bool) -> 
                 after = following.get(after)
             if relu := isinstance(after, nn.ReLU):
                 swaps[after] = nn.Identity()
-            swaps[layer] = _Convolution(convolution, relu, contiguous)
+            swaps[layer] = Convolution(convolution, relu, contiguous)
     for name, layer in list(model.named_modules(remove_duplicate=False)):
         if layer in swaps:
             model.set_submodule(name, swaps[layer])
     return bool(swaps)
 
 
-class _Convolution(nn.Module):
+class Convolution(nn.Module):
     """Its weights are laid out for oneDNN once, for the first input that they meet."""
 
     def __init__(self, layer: Any, relu: bool, contiguous: bool) -> None:
@@ -103,16 +111,17 @@ class _Convolution(nn.Module):
         self._precision = torch.bfloat16 if has_bfloat16(self.weight.device) else torch.float32
         self._packed: Tensor | None = None
         self._transposed: Tensor | None = None
-        self._narrow = (
-            layer.in_channels <= _FEW_CHANNELS
-            and min(layer.stride) > layer.groups == max(layer.dilation) == 1
-        )
+        self.is_plain = layer.groups == max(layer.dilation) == 1
+        self._narrow = self.is_plain and layer.in_channels <= _FEW_CHANNELS and min(layer.stride) > 1
 
     def forward(self, planes: Tensor) -> Any:
-        result = _Through.apply(planes, self) if planes.requires_grad else self.ahead(planes)
+        if planes.requires_grad:
+            result = _Through.apply(planes, self)
+        else:
+            result = STAND_IN.get(Convolution.ahead)(self, planes)
         return result.contiguous() if self._contiguous else result
 
-    def ahead(self, planes: Tensor) -> Any:
+    def ahead(self, planes: Tensor) -> Tensor:
         if planes.shape[2:].numel() <= _FEW_PLACES:
             stride, dilation, groups = self._rest
             result = torch.conv2d(
@@ -124,7 +133,43 @@ class _Convolution(nn.Module):
             weight = self.weight.contiguous(memory_format=_LAYOUT)
             self._packed = _OPS._reorder_convolution_weight(weight, *geometry, _typical(planes))
         planes = planes.contiguous(memory_format=_LAYOUT)
-        return _OPS._convolution_pointwise(planes, self._packed, self._bias, *geometry, then, [], "")
+        result = _OPS._convolution_pointwise(planes, self._packed, self._bias, *geometry, then, [], "")
+        return result
+
+    def reach(self, changed: Box, sides: torch.Size) -> Box:
+        """The part of an output with these sides that reads a part of the input."""
+        each = zip(changed, sides, self.weight.shape[2:], self._padding, self._rest[0], strict=True)
+        rows, columns = (
+            slice(max((span.start + pad - size) // step + 1, 0), min((span.stop - 1 + pad) // step + 1, side))
+            for span, side, size, pad, step in each
+        )
+        return rows, columns
+
+    def within(self, planes: Tensor, box: Box) -> Tensor:
+        """That part of the output alone. For so few places, a matrix product is quicker than oneDNN."""
+        each = list(zip((2, 3), box, self.weight.shape[2:], self._padding, self._rest[0], strict=True))
+        margins = [0, 0]
+        for dim, span, size, pad, step in reversed(each):
+            start, stop = span.start * step - pad, (span.stop - 1) * step - pad + size
+            first, last = max(start, 0), min(stop, planes.shape[dim])
+            planes = planes.narrow(dim, first, last - first)
+            margins += first - start, stop - last
+        planes = planes.permute(1, 2, 3, 0)
+        planes = functional.pad(planes, margins) if any(margins) else planes
+        for dim, _, size, _, step in each:
+            planes = planes.unfold(dim - 1, size, step)
+        columns = planes.permute(0, 4, 5, 1, 2, 3).contiguous()
+        result = torch.addmm(self._offsets, self._matrix, columns.view(self._matrix.shape[1], -1))
+        result = result.relu_() if self.relu else result
+        return result.view(-1, *columns.shape[3:]).permute(3, 0, 1, 2)
+
+    @cached_property
+    def _matrix(self) -> Tensor:
+        return self.weight.flatten(1).contiguous()
+
+    @cached_property
+    def _offsets(self) -> Tensor:
+        return self.weight.new_zeros(1) if self._bias is None else self._bias[:, None]
 
     def back(self, gradient: Tensor, sides: torch.Size) -> Any:
         if self._narrow:
@@ -165,7 +210,7 @@ def _typical(planes: Tensor) -> list[int]:
 
 class _Through(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, planes: Tensor, layer: _Convolution) -> Any:
+    def forward(ctx: Any, planes: Tensor, layer: Convolution) -> Any:
         result = layer.ahead(planes)
         ctx.layer, ctx.sides = layer, planes.shape[2:]
         ctx.save_for_backward(result if layer.relu else None)

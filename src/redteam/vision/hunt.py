@@ -1,6 +1,6 @@
 """The watch over an attack: it sees every point that is tried, and takes broken images out of the batch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 
 import torch
@@ -22,6 +22,14 @@ class Rows(SimpleNamespace):
     def keep(self, rows: Tensor) -> None:
         vars(self).update({name: values[rows] for name, values in vars(self).items()})
 
+    def groups(self, most: int) -> Iterator[Rows]:
+        for rows in torch.arange(count := len(self.index), device=self.index.device).tensor_split(
+            -(-count // most)
+        ):
+            group = Rows(**vars(self))
+            group.keep(rows)
+            yield group
+
 
 class Hunt:
     """The search around some images at one budget."""
@@ -31,7 +39,7 @@ class Hunt:
     ) -> None:
         """`ranked` holds each image's classes: first the answer to attack, then its rivals, nearest first."""
         self.ball, self.classes = Ball(threat), ranked.shape[1]
-        self._oracle, self._clean, self._ranked, self._seeds, self._seed = oracle, clean, ranked, seeds, seed
+        self.oracle, self._clean, self._ranked, self._seeds, self._seed = oracle, clean, ranked, seeds, seed
         self._stage = Stage("fgsm")
         self._open = torch.ones(len(clean), dtype=torch.bool, device=clean.device)
         self._leads = clean.new_full((len(clean),), -torch.inf)
@@ -63,9 +71,13 @@ class Hunt:
     def look(self, rows: Rows, loss: Loss = lead, gradient: bool = False) -> bool:
         """Query `rows.point`, setting `rows.value` and perhaps `rows.gradient`. Is any image left?"""
         if gradient:
-            logits, rows.gradient = self._oracle.gradient(rows.point, loss, rows.aim)
+            logits, rows.gradient = self.oracle.gradient(rows.point, loss, rows.aim)
         else:
-            logits = self._oracle.logits(rows.point)
+            logits = self.oracle.logits(rows.point)
+        return self.weigh(rows, logits, loss)
+
+    def weigh(self, rows: Rows, logits: Tensor, loss: Loss = lead) -> bool:
+        """As `look`, given the logits at `rows.point`."""
         leads = lead(logits, rows.aim)
         rows.value = leads if loss is lead else loss(logits, rows.aim)
         if not (leads < 0).all():
