@@ -155,7 +155,7 @@ def timed(work: Callable[[], Tensor], patience: float) -> tuple[Tensor, float]:
     results: list[tuple[Tensor, float]] = []
     while sum(seconds for _, seconds in results) <= patience:
         torch.manual_seed(0)
-        np.random.seed(0)  # noqa: NPY002 (ART draws from the global generator)
+        np.random.seed(0)  # ART draws from this one.
         start = time.process_time()
         results.append((work(), time.process_time() - start))
     return results[0][0], min(seconds for _, seconds in results)

@@ -45,7 +45,7 @@ def test_every_attack_reaches_the_closed_form_of_a_binary_linear_model(norm, eps
     for attack in ("fgsm", "pgd", "apgd", "auto"):
         assert robust(result, attack) == pytest.approx(truth)
     # A random search finds the best corner of a box, but only comes near the best point of a sphere.
-    assert -1e-6 < robust(result, "square") - truth < (1e-6 if norm == "linf" else 0.08)
+    assert -1e-6 < robust(result, "square") - truth < (1e-6 if norm == "linf" else 0.02)
     for budget in (0, epsilon / 4, epsilon / 2, 2 * epsilon):
         on_curve = robust(result, "apgd", f"robust_accuracy@{budget:.4g}")
         assert on_curve == pytest.approx(exact(model, images, labels, norm, budget))

@@ -121,7 +121,7 @@ class Convolution(nn.Module):
             result = STAND_IN.get(Convolution.ahead)(self, planes)
         return result.contiguous() if self._contiguous else result
 
-    def ahead(self, planes: Tensor) -> Tensor:
+    def ahead(self, planes: Tensor) -> Any:
         if planes.shape[2:].numel() <= _FEW_PLACES:
             stride, dilation, groups = self._rest
             result = torch.conv2d(
@@ -133,8 +133,7 @@ class Convolution(nn.Module):
             weight = self.weight.contiguous(memory_format=_LAYOUT)
             self._packed = _OPS._reorder_convolution_weight(weight, *geometry, _typical(planes))
         planes = planes.contiguous(memory_format=_LAYOUT)
-        result = _OPS._convolution_pointwise(planes, self._packed, self._bias, *geometry, then, [], "")
-        return result
+        return _OPS._convolution_pointwise(planes, self._packed, self._bias, *geometry, then, [], "")
 
     def reach(self, changed: Box, sides: torch.Size) -> Box:
         """The part of an output with these sides that reads a part of the input."""

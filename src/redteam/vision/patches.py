@@ -6,6 +6,7 @@ sums are the model's own, in float32; nothing is approximated, and no error buil
 
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -93,7 +94,7 @@ class Patcher:
             for view, old in self._overwritten:
                 torch.where(kept, view, old, out=view)
 
-    def _convolve(self, layer: Convolution, planes: Tensor) -> Tensor:
+    def _convolve(self, layer: Convolution, planes: Tensor) -> Any:
         call, memories = len(self._lent), self._memories
         if call >= self._depth or len(planes) != self._count or not layer.is_plain:
             return layer.ahead(planes)
