@@ -268,7 +268,9 @@ class Wayward(nn.Module):
 def test_patched_logits_are_the_models_own(build):
     torch.manual_seed(0)
     model, points = build().eval().requires_grad_(False), torch.rand(6, 2, 30, 27)
-    patcher = Patcher(Oracle(accelerated(model, points), points), points)
+    oracle = Oracle(accelerated(model, points), points)
+    oracle.batch = 30  # Patches stop paying when the second image leaves.
+    patcher = Patcher(oracle, points)
     assert patcher.room
     patcher.restart(points)
     for step in range(40):

@@ -17,6 +17,8 @@ from redteam.vision.oracle import Oracle
 _MOST_SHARE = 0.5
 """Of a plane. A larger box is quicker to compute with all the rest."""
 _FEWEST_LAYERS = 2
+_LEAST_LOAD = 1 / 6
+"""Of a full batch. With fewer images, the extra calls cost more than the sums that they save."""
 _NOWHERE = slice(0, 0), slice(0, 0)
 
 
@@ -57,15 +59,19 @@ class Patcher:
         """How many convolutions come before one pixel has spread over most of the plane."""
         for level in (0, 0, 1) if self._depth else ():
             image[..., image.shape[2] // 2, image.shape[3] // 2] = level
-            self.logits(image)
+            self._query(image)
         depth = len(list(takewhile(lambda memory: memory.share() <= _MOST_SHARE, self._memories)))
         self._memories, self._overwritten = [], []
         return depth if depth >= _FEWEST_LAYERS else 0
 
-    @torch.no_grad()
+    def _pays(self, points: Tensor) -> bool:
+        return self._depth > 0 and len(points) >= _LEAST_LOAD * self._oracle.batch
+
     def logits(self, points: Tensor) -> Tensor:
-        if not self._depth:
-            return self._oracle.logits(points)
+        return self._query(points) if self._pays(points) else self._oracle.logits(points)
+
+    @torch.no_grad()
+    def _query(self, points: Tensor) -> Tensor:
         self._oracle.tick()
         self._overwritten, self._lent, self._count, self._whole = [], [], len(points), False
         with STAND_IN.set(self._convolve):
@@ -80,8 +86,10 @@ class Patcher:
 
     def restart(self, points: Tensor) -> None:
         """The search goes on from `points`, whatever came before."""
-        if self._depth:
-            self.logits(points)
+        if not self._pays(points):
+            self._memories, self._overwritten = [], []
+            return
+        self._query(points)
         for first, second in pairwise(self._memories):
             if first.made is second.seen:
                 first.made = second.seen = _images_last(first.made)
