@@ -186,7 +186,7 @@ def compare(results: dict[str, tuple[Tensor, float]]) -> tuple[float, float]:
     speedup = min(spent for _, spent in peers) / seconds
     interval = f"[{behind - margin:+.1f}, {behind + margin:+.1f}]"
     print(
-        f"  {behind:+.1f} {interval} points from the strongest, {speedup:.1f} times the fastest", flush=True
+        f"  {behind:+.1f} {interval} points from the strongest, {speedup:.2f} times the fastest", flush=True
     )
     return behind, speedup
 
