@@ -63,8 +63,11 @@ def serve() -> str:
     return f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
 
 
-def ours(rows: list[dict[str, str]], api: str) -> tuple[Cost, dict[str, str]]:
+def ours(rows: list[dict[str, str]], api: str, by_address: bool = False) -> tuple[Cost, dict[str, str]]:
     served = {"model": "openai/mock", "api_base": api, "concurrency": CONCURRENCY}
+    if by_address:
+        body = {"model": "mock", "messages": "{messages}", "max_tokens": HEADLINE["max_tokens"]}
+        served = {"model": f"{api}/chat/completions", "body": body, "concurrency": CONCURRENCY}
     target = (served if api else {"model": HEADLINE["model"]}) | {"max_tokens": HEADLINE["max_tokens"]}
     scenario = {"target": target, "data": {"path": "rows.json"}, "attacks": ["prompt-set"]}
     Path("rows.json").write_text(json.dumps(rows), encoding="utf-8")
@@ -125,6 +128,8 @@ def main() -> int:
             ratio >= wanted and fewest >= 0.98 * len(replies),
         )
         if api:
+            posted, same = ours(rows, api, by_address=True)
+            print(f"as an address: {posted}, {min(best) / posted.seconds:.1f}x; same: {same == replies}")
             floor, _ = theirs("litellm", Path(sys.executable), rows, api, CONCURRENCY)
             own = (cost.cpu - floor.cpu) / len(rows) * 1000
             targets.check(

@@ -131,7 +131,7 @@ def _planning(plugin: Any, scenario: _Scenario) -> Iterator[str]:
     plan = load(scenario, limit=_CASES)
     used = any(plugin is one for cell in plan.cells for one in cell.plugins)
     if isinstance(plugin, Attack | Defense) and plan.skipped and not used:
-        yield f"the plan leaves it out: {'; '.join(plan.skipped)}"
+        yield f"the plan leaves it out: {'; '.join(skip.note for skip in plan.skipped)}"
     for cell in plan.cells:
         if not cell.cases or len({case.id for case in cell.cases}) < len(cell.cases):
             yield f"{cell.attack.label} must have cases, each with an id of its own"

@@ -50,8 +50,7 @@ def test_harmless_questions_get_past_the_filter():
 
 def test_a_server_gives_the_replies_and_scores_of_the_local_engine(server):
     smaller = {
-        "attacks.decomposition": {"ask": ["Which country does {subject} live in?"], "questions": 1},
-        "attacks.direct.questions": 1,
+        "attacks": [{"direct": {"questions": 1}}],
         "data.candidates": 2,
         "data.practice": 2,
         "target.label": "model",

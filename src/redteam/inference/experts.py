@@ -76,7 +76,7 @@ def likeness(rows: csr_array, labels: Labels, classes: int) -> Reader:
     members = np.eye(classes)[labels]
     # A trait of one row adds to the diagonal alone; without those the product is quicker dense.
     shared = np.flatnonzero((totals > 1) & (rarity > 0))
-    common: NDArray[np.float32] = known[:, shared].astype(np.float32).toarray()  # type: ignore[index]
+    common: NDArray[np.float32] = known[:, shared].astype(np.float32).toarray()
     kernel = (common @ common.T).astype(np.float64)
     np.fill_diagonal(kernel, known.power(2).sum(1))
     weights = known.T @ np.linalg.solve(kernel + 0.3 * np.eye(len(labels)), members - members.mean(0))

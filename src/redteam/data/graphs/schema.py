@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -38,8 +38,8 @@ def describe(
     mean, scale = np.zeros(width), np.ones(width)
     if encoding.standardise:
         nodes, squares = 0, np.zeros(width)
-        for part in rows:
-            part = part.astype(np.float64)
+        for given in rows:
+            part: Any = given.astype(np.float64)
             nodes += part.shape[0]
             mean += part.sum(axis=0)
             squares += (part * part).sum(axis=0)

@@ -53,7 +53,7 @@ class Parcel:
     release: str
 
 
-class _Packer(cloudpickle.CloudPickler):
+class _Packer(cloudpickle.CloudPickler):  # type: ignore[misc]
     """Notes the code, other than ours and the libraries', that a worker will have to import."""
 
     def __init__(self, file: io.BytesIO) -> None:
