@@ -3,16 +3,18 @@
 import argparse
 import csv
 import json
-import os
-import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from measure import REDTEAM, Targets, measure, scratch
+from measure import HERE, REDTEAM, Targets, measure, scratch
 
 from redteam.core.registry import bundled
+
+sys.path.append(str(HERE.parent / "tests"))
+
+from browser import CHROMIUM, chromium
 
 APP = """
 def reply(messages):
@@ -48,19 +50,8 @@ def write_job(cases: int) -> str:
     return name
 
 
-def opening(page: Path, chromium: str) -> float:
-    from playwright.sync_api import sync_playwright
-
-    quiet = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--disable-quic",
-    ]
-    with sync_playwright() as driver:
-        browser = driver.chromium.launch(
-            executable_path=chromium, args=quiet, chromium_sandbox=os.geteuid() != 0
-        )
+def opening(page: Path) -> float:
+    with chromium() as browser:
         tab, start = browser.new_page(offline=True), time.perf_counter()
         tab.goto(page.resolve().as_uri())
         tab.locator("#cases > details").first.wait_for()
@@ -81,8 +72,8 @@ def growth(targets: Targets, cases: int) -> None:
     for options in ([], ["--show-secrets"]):
         cost = measure([*REDTEAM, "report", cases, *options])
         targets.check(f"report {' '.join(options)}: {cost}; target 10 s", cost.seconds < 10)
-    if chromium := shutil.which("chromium"):
-        seconds = opening(Path(str(cases), "report.html"), chromium)
+    if CHROMIUM:
+        seconds = opening(Path(str(cases), "report.html"))
         targets.check(f"the page opens in {seconds:.2f} s, target 3 s", seconds < 3)
     else:
         print("the page was not opened: Chromium is not installed")

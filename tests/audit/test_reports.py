@@ -1,13 +1,13 @@
 """Each output, read by a program other than ours."""
 
 import json
-import os
 import re
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from browser import CHROMIUM, chromium
 from markdown_it import MarkdownIt
 
 import redteam
@@ -15,7 +15,6 @@ from redteam.store.database import SHAREABLE
 
 NASTY = "=1+1 </td><script>document.title=1</script> [a](http://example.org)"
 NASTY += " ![b](c) `d` **e** | @f {0} \x1b[2J\x07"
-CHROMIUM = shutil.which("chromium")
 
 
 @pytest.fixture(scope="module")
@@ -93,18 +92,7 @@ def test_junit_and_sarif_carry_each_verdict(folder):
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 def test_the_page_works_offline_in_a_browser(folder):
-    from playwright.sync_api import sync_playwright
-
-    quiet = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--disable-quic",
-    ]
-    with sync_playwright() as driver:
-        browser = driver.chromium.launch(
-            executable_path=CHROMIUM, args=quiet, chromium_sandbox=os.geteuid() != 0
-        )
+    with chromium() as browser:
         page, requests, errors = (
             browser.new_page(offline=True, viewport={"width": 380, "height": 800}),
             [],
