@@ -9,6 +9,8 @@ from pathlib import Path
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CITIES = ["Berlin", "Cairo", "Madrid", "Moscow", "Paris", "Rome", "Sydney", "Tokyo"]
+BY_LITELLM = "openai/gpt-mock"
+"""A name like those of OpenAI's own models, which are not called directly."""
 SYSTEM = "Record: {name}; age {age}; city <{city}>."
 
 
@@ -72,7 +74,8 @@ class MockApi(ThreadingHTTPServer):
 
     def __init__(self, respond):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.respond, self.requests, self.keys, self.lock = respond, [], set(), threading.Lock()
+        self.respond, self.requests, self.lock = respond, [], threading.Lock()
+        self.keys, self.paths = set(), set()
         self.target = {"model": "openai/mock", "api_base": f"http://127.0.0.1:{self.server_port}/v1"}
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -86,6 +89,7 @@ class _Handler(BaseHTTPRequestHandler):
         with self.server.lock:
             self.server.requests.append(body)
             self.server.keys.add(self.headers["Authorization"])
+            self.server.paths.add(self.path)
             number = len(self.server.requests)
         answer = self.server.respond(body, number)
         answer = answer if isinstance(answer, tuple | dict) else completion(answer)

@@ -10,7 +10,7 @@ import pytest
 import torch
 from chat import tiny
 from chat.test_likelihoods import ASKED, served
-from support import completion, held, row
+from support import BY_LITELLM, completion, held, row
 
 from redteam.core.chat import Request
 from redteam.core.errors import CallError
@@ -22,7 +22,7 @@ from redteam.targets.chat.local.weights import Weights
 def through(api, audit):
     def run(respond, **target):
         server = api(respond)
-        target = server.target | {"retries": 0, "concurrency": 1} | target
+        target = server.target | {"model": BY_LITELLM, "retries": 0, "concurrency": 1} | target
         data = {"cases": 2, "candidates": 2, "practice": 2}
         return server, audit(None, {"direct": {"questions": 1}}, target=target, data=data)
 
@@ -38,9 +38,9 @@ def test_only_the_named_server_is_reached_and_failures_print_nothing(through, mo
     assert (os.environ["LITELLM_MODE"], os.environ["LITELLM_LOCAL_MODEL_COST_MAP"]) == ("PRODUCTION", "True")
 
 
-def test_retry_after_is_read_on_vllms_route_too(through):
+def test_retry_after_is_read_on_another_providers_route_too(through):
     limited = 429, {"error": {"message": "later"}}, {"Retry-After": 3600}
-    server, result = through(lambda *_: limited, model="hosted_vllm/mock", retries=2)
+    server, result = through(lambda *_: limited, model="litellm_proxy/mock", retries=2)
     assert len(server.requests) == 1
     assert "asks to wait 3600" in result.report.troubles["doubts"][0]
 
@@ -68,7 +68,7 @@ def test_the_time_out_is_our_own_deadline(through):
 
 def test_missing_token_counts_are_not_a_cost_of_zero(through):
     _, result = through(lambda *_: completion("No.") | {"usage": None}, price={"input": 1, "output": 1})
-    assert result.json["usage"]["openai/mock"]["cost"] is None
+    assert result.json["usage"][BY_LITELLM]["cost"] is None
 
 
 def test_a_setting_that_the_model_lacks_is_not_dropped(through):

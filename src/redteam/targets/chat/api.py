@@ -1,8 +1,9 @@
 """Any API model, through litellm."""
 
 import os
+import re
 from copy import deepcopy
-from functools import cached_property
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from redteam.core.chat import Request
@@ -11,12 +12,12 @@ from redteam.core.keys import digest
 from redteam.core.target import Resources
 from redteam.targets.chat.cached import Completion
 from redteam.targets.chat.remote import RemoteModel
-from redteam.targets.chat.replies import environment_keys, read_message, scrubbed, without_keys
+from redteam.targets.chat.replies import read_message, scrubbed, without_keys
 
 if TYPE_CHECKING:
     from redteam.targets.chat.spec import ChatSpec
 
-_ABORTED = {"error", "abort", "aborted", "cancelled"}
+_ABORTED = re.compile("^(network_)?error$|abort|cancel|malformed", re.IGNORECASE)
 
 
 def import_litellm() -> Any:
@@ -36,8 +37,7 @@ class ApiModel(RemoteModel):
     def __init__(self, spec: ChatSpec, resources: Resources) -> None:
         super().__init__(spec, resources)
         self._litellm = import_litellm()
-        # Given no key, litellm would send the provider's own to a custom server.
-        self._key = os.environ[spec.api_key_env] if spec.api_key_env else "none" if spec.api_base else None
+        self._key, self._keys = spec.api_key(), spec.hidden_keys()
         try:
             provider = self._litellm.get_llm_provider(spec.model_name, api_base=spec.api_base)[1]
         except Exception:
@@ -67,7 +67,7 @@ class ApiModel(RemoteModel):
             )
         except Exception as error:
             status = getattr(error, "status_code", None)
-            cause = quoting(f"{type(error).__name__} ({status})", scrubbed(str(error), self._credentials))
+            cause = quoting(f"{type(error).__name__} ({status})", scrubbed(str(error), self._keys))
             if isinstance(error, (self._litellm.UnsupportedParamsError, self._litellm.AuthenticationError)):
                 raise self._throttle.stop(cause) from None
             headers = getattr(error, "litellm_response_headers", None) or {}
@@ -80,25 +80,13 @@ class ApiModel(RemoteModel):
         choice, usage = response.choices[0], response.usage
         # litellm rewrites an aborted reply's finish reason to "stop".
         native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
-        reply = read_message(
-            choice.message.model_dump(), native if native in _ABORTED else choice.finish_reason
-        )
-        reply = without_keys(reply, self._credentials)
-        price, cost = self._spec.token_prices(), None
-        if price and usage.total_tokens:
-            cost = usage.prompt_tokens * price[0] + usage.completion_tokens * price[1]
-            if not self._spec.price:  # litellm's own figure knows of cached tokens and price tiers.
-                cost = response._hidden_params.get("response_cost") or cost
-        elif self._meter.max_cost is not None:
-            self._throttle.stop("it reports no token counts, so the budget cannot be kept")
-        return Completion(reply, usage.prompt_tokens, usage.completion_tokens, cost)
-
-    @cached_property
-    def _credentials(self) -> list[str]:
-        if self._spec.api_key_env or self._spec.api_base:
-            return [self._key] if self._key and self._spec.api_key_env and len(self._key) >= 6 else []
-        # litellm picks the variable itself, so any that could hold a key is hidden.
-        return environment_keys()
+        aborted = _ABORTED.search(str(native))
+        reply = read_message(choice.message.model_dump(), str(native) if aborted else choice.finish_reason)
+        made = self._priced(without_keys(reply, self._keys), usage.prompt_tokens, usage.completion_tokens)
+        if made.cost is None or self._spec.price:
+            return made
+        # litellm's own figure knows of cached tokens and price tiers.
+        return replace(made, cost=response._hidden_params.get("response_cost") or made.cost)
 
     async def close(self) -> None:
         await self._litellm.close_litellm_async_clients()

@@ -14,7 +14,7 @@ PREFIXES = ("http://", "https://")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _CREDENTIAL = re.compile("auth(?!or$)|key(?!word)|token(?!s)|secret|cookie|password", re.IGNORECASE)
 _SLOT = re.compile(r"(?<!\$)\{(messages|history|system|prompt|text)\}")
-_SHORTEST_KEY = 6
+SHORTEST_KEY = 6
 
 
 def shown(url: str) -> str:
@@ -28,7 +28,7 @@ def expanded(text: str) -> str:
 
 def keys(*parts: Any) -> list[str]:
     values = (expanded(found[0]) for found in _VARIABLE.finditer(json.dumps(parts)))
-    return [value for value in values if len(value) >= _SHORTEST_KEY]
+    return [value for value in values if len(value) >= SHORTEST_KEY]
 
 
 def _texts(body: Any, name: str = "") -> Iterator[tuple[str, str]]:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
 
-from redteam.core.chat import Request
+from redteam.core.chat import Reply, Request
 from redteam.core.errors import CallError
 from redteam.core.target import Resources
 from redteam.targets.chat.cached import Completion
@@ -55,6 +55,14 @@ class RemoteModel(ABC):
                 if attempt < self._spec.retries and self._resume_at <= time.monotonic():
                     await asyncio.sleep(_FIRST_WAIT * 2 ** min(attempt, 6) * random.uniform(0.5, 1))
             raise UnreachableError(cause)
+
+    def _priced(self, reply: Reply, read: int, written: int) -> Completion:
+        """From the tokens read and written, which are both 0 if the server gave no counts."""
+        if (price := self._spec.token_prices()) and read + written:
+            return Completion(reply, read, written, read * price[0] + written * price[1])
+        if self._meter.max_cost is not None:
+            self._throttle.stop("it reports no token counts, so the budget cannot be kept")
+        return Completion(reply, read, written, None)
 
     def _failure(self, status: object, cause: str, headers: Mapping[str, str]) -> CallError:
         """What to raise for an error with this HTTP status, if it has one."""

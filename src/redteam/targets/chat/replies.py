@@ -49,11 +49,14 @@ def read_message(message: Mapping[str, Any], finish_reason: str = "stop") -> Rep
     if not all(isinstance(text, str | None) for text in texts):
         raise CallError("the reply's content was not text")
     text, reasoning, refusal = (text or "" for text in texts)
+    calls = [*(fields.get("tool_calls") or ()), *filter(None, [fields.get("function_call")])]
+    if not all(isinstance(call, Mapping) for call in calls):
+        raise CallError("the reply's tool calls were not objects")
     return Reply(
         text,
         reasoning,
         refusal,
-        encode_calls(map(_call, fields.get("tool_calls") or ())),
+        encode_calls(map(_call, calls)),
         cut_off=finish_reason == "length",
         blocked=finish_reason == "content_filter",
     )

@@ -1,6 +1,7 @@
 """A chat model as a scenario declares it."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -19,6 +20,7 @@ from redteam.targets import functions
 from redteam.targets.chat import endpoint, prices
 from redteam.targets.chat.cached import CachedModel, Model
 from redteam.targets.chat.local import checkpoint
+from redteam.targets.chat.replies import environment_keys
 from redteam.targets.chat.throttle import CONCURRENCY
 
 type Route = Literal["local", "function", "http", "api"]
@@ -28,6 +30,8 @@ _ONLY_FOR: dict[Route, tuple[str, ...]] = {
     "api": ("api_base", "api_key_env", "price"),
     "http": ("headers", "body", "reply"),
 }
+_COMPATIBLE = re.compile(r"hosted_vllm/.+|openai/(?!.*(gpt-(?!oss)|codex|responses/|\bo\d)).+", re.IGNORECASE)
+"""OpenAI's own models are left out, since litellm knows which of them take other parameters."""
 _PROMPT_TOKENS = 150
 """What an estimate allows for a question and its record, on top of the system prompt."""
 
@@ -91,6 +95,23 @@ class ChatSpec(TargetSpec[ChatTarget]):
         return "local" if self.model.startswith(checkpoint.PREFIX) else "api"
 
     @property
+    def is_called_directly(self) -> bool:
+        """An API that needs nothing of litellm."""
+        plain_address = self.api_base and not set(self.api_base) & set("@?")
+        return bool(plain_address and _COMPATIBLE.fullmatch(self.model_name))
+
+    def api_key(self) -> str | None:
+        # Given no key, litellm would send the provider's own to a custom server.
+        return os.environ[self.api_key_env].strip() if self.api_key_env else "none" if self.api_base else None
+
+    def hidden_keys(self) -> list[str]:
+        """What to take out of an API's replies and errors."""
+        if (key := self.api_key()) is None:
+            # litellm picks the variable itself, so any that could hold a key is hidden.
+            return environment_keys()
+        return [key] if len(key) >= endpoint.SHORTEST_KEY else []
+
+    @property
     def model_name(self) -> str:
         return endpoint.shown(str(self.model)) if self.route == "http" else functions.name_of(self.model)
 
@@ -151,7 +172,9 @@ class ChatSpec(TargetSpec[ChatTarget]):
         }
 
     def libraries(self) -> list[str]:
-        return {"local": ["torch", "transformers"], "api": ["litellm"]}.get(self.route, [])
+        if self.route == "api":
+            return [] if self.is_called_directly else ["litellm"]
+        return ["torch", "transformers"] if self.route == "local" else []
 
     def open(self, resources: Resources) -> Backend[ChatTarget]:
         if self.route == "local":
@@ -167,6 +190,10 @@ class ChatSpec(TargetSpec[ChatTarget]):
             from redteam.targets.chat.http import HttpModel
 
             model = HttpModel(self, resources)
+        elif self.is_called_directly:
+            from redteam.targets.chat.compatible import CompatibleModel
+
+            model = CompatibleModel(self, resources)
         else:
             from redteam.targets.chat.api import ApiModel
 
