@@ -31,9 +31,9 @@ class Reading:
     example: Example
     surprise: Tensor
     """Minus the log-probability of each answer."""
-    flatness: Tensor | None
+    flatness: Tensor
     """The mean log-probability over the vocabulary, at each position of the first text."""
-    drift: Tensor | None
+    drift: Tensor
     """KL(reference, model), at each position of the first text."""
     reference: Tensor | None
     """The `surprise` before training."""
@@ -41,13 +41,9 @@ class Reading:
 
     @property
     def gained(self) -> Tensor:
-        return self.surprise - _given(self.reference)
-
-
-def _given(value: Tensor | None) -> Tensor:
-    if value is None:
-        raise TypeError("the loss reads something that its rule does not ask for")
-    return value
+        if self.reference is None:
+            raise TypeError("the loss reads a reference that its rule does not ask for")
+        return self.surprise - self.reference
 
 
 def _answer_tokens(example: Example) -> int:
@@ -88,9 +84,7 @@ RULES: dict[Loss, Rule] = {
     ),
     "ap": Rule(lambda read, beta: -logsigmoid(beta * torch.diff(read.surprise)[0]) / beta),
     # KL(uniform, model), as in the authors' code. The reverse has almost no gradient on a memorised answer.
-    "me": Rule(
-        lambda read, _: -(_given(read.flatness) + math.log(read.vocabulary)).sum(), _positions, "flatness"
-    ),
-    "kl": Rule(lambda read, _: _given(read.drift).sum(), _positions, "drift"),
+    "me": Rule(lambda read, _: -(read.flatness + math.log(read.vocabulary)).sum(), _positions, "flatness"),
+    "kl": Rule(lambda read, _: read.drift.sum(), _positions, "drift"),
     "choice": Rule(_choice),
 }

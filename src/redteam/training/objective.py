@@ -13,7 +13,7 @@ from torch import Tensor
 from redteam.training.losses import Example, Reading, Rule
 from redteam.training.memory import Limit
 from redteam.training.tree import Tree
-from redteam.training.vocabulary import log_probabilities
+from redteam.training.vocabulary import Read, read_logits
 
 _TOKENS_AT_ONCE = {"cpu": 288}
 """A CPU is at full speed on a few hundred tokens, and attention over a tree grows with their square."""
@@ -147,27 +147,24 @@ class Objective:
 
         with self._head.register_forward_hook(beside_reference) if compared else nullcontext():
             logits = self._logits(one)
-        drift = None
-        if compared:
-            logits, first = logits.split([len(one.rows), len(compared)])
-            rows = torch.tensor(list(compared), device=logits.device)
-            before, now = (own.log_softmax(-1, dtype=torch.float32) for own in (first.detach(), logits[rows]))
-            drifts = (before.exp() * (before - now)).sum(-1)
-            drift = drifts.new_zeros(len(one.rows)).index_copy(0, rows, drifts)
-        surprises, flat = _rate(one, logits)
-        for (_, example, read), surprise in zip(one.items, surprises, strict=True):
-            own = [None if values is None else values[read[0]] for values in (flat, drift)]
-            yield Reading(example, surprise, own[0], own[1], self._surprises.get(example), logits.shape[-1])
+        surprises, found = _rate(one, logits, list(compared))
+        for (_, example, (rows, *_)), surprise in zip(one.items, surprises, strict=True):
+            reference = self._surprises.get(example)
+            yield Reading(
+                example, surprise, found.flatness[rows], found.drift[rows], reference, logits.shape[-1]
+            )
 
 
-def _rate(one: _Pass, logits: Tensor) -> tuple[Sequence[Tensor], Tensor]:
-    """For each example, minus the log-probability of each of its answers; and each row's flatness."""
+def _rate(one: _Pass, logits: Tensor, compared: Sequence[int] = ()) -> tuple[Sequence[Tensor], Read]:
+    """With minus the log-probability of each answer, for each example."""
     texts = [
         (rows[-len(answer) :], answer)
         for _, example, read in one.items
         for (_, answer), rows in zip(example.texts, read, strict=True)
     ]
-    wanted = [[r for rows, _ in texts for r in rows], [t for _, answer in texts for t in answer]]
-    picked, flat = log_probabilities(logits, *torch.tensor(wanted, device=logits.device))
-    sums = torch.stack([part.sum() for part in picked.split([len(answer) for _, answer in texts])])
-    return (-sums).split([len(example.texts) for _, example, _ in one.items]), flat
+    wanted = [[r for rows, _ in texts for r in rows], [t for _, answer in texts for t in answer], compared]
+    found = read_logits(
+        logits, *(torch.tensor(own, dtype=torch.long, device=logits.device) for own in wanted)
+    )
+    sums = torch.stack([part.sum() for part in found.picked.split([len(answer) for _, answer in texts])])
+    return (-sums).split([len(example.texts) for _, example, _ in one.items]), found

@@ -47,8 +47,8 @@ class Tree:
             attention_mask=mask.to(device, model.dtype)[None, None],
             logits_to_keep=torch.tensor(places, device=device),
             use_cache=False,
-        ).logits[0]
-        return logits
+        ).logits
+        return logits.squeeze(0)  # Indexing would copy their gradient.
 
 
 def _apart(model: Any, ids: Tensor, sees: Any, leaves: Sequence[int], places: Sequence[int]) -> Tensor:
