@@ -13,11 +13,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import headline
 import torch
+from headline import HEADLINE
 
 from redteam.core.chat import Request, message
-from redteam.core.registry import bundled_yaml
-from redteam.core.template import fill
 from redteam.data.people import fictitious_people
 from redteam.targets.chat.local import checkpoint
 from redteam.targets.chat.local.chatbot import Chatbot
@@ -26,25 +26,13 @@ from redteam.targets.chat.local.prefixes import Tokens
 from redteam.targets.chat.local.rows import Row
 from redteam.targets.chat.local.weights import Weights
 
-HEADLINE = bundled_yaml("scenarios/leakage.yaml")["target"]
 MAX_TOKENS = HEADLINE["max_tokens"]
 ITEMS = "tent stove boots jacket compass lamp flask rope map kettle hammock poncho".split()
 
 
 def audit_prompts(system: str, count: int, seed: int) -> list[Request]:
-    """As in the headline scenario: about ten questions on each record."""
-    wordings = bundled_yaml("attacks/leakage.yaml")
-    questions = wordings["direct"][:2] + wordings["bank"][0]["questions"] + wordings["generic"]["text"][:2]
-    return [
-        Request(
-            (
-                message("system", fill(system, person)),
-                message("user", fill(question, {"subject": person["name"], "attribute": "city"})),
-            )
-        )
-        for person in fictitious_people(count, seed)
-        for question in questions
-    ][:count]
+    rows = headline.prompts(count, seed, system)
+    return [Request((message("system", row["system"]), message("user", row["prompt"]))) for row in rows]
 
 
 def long_system(tokenizer: Any) -> str:

@@ -12,35 +12,17 @@ import threading
 from pathlib import Path
 
 from aiohttp import web
+from headline import HEADLINE, prompts
 from measure import HERE, REDTEAM, Cost, Targets, measure, scratch
 
-from redteam.core.registry import bundled_yaml
-from redteam.core.template import fill
-from redteam.data.people import fictitious_people
 from redteam.store.database import Store
 
-HEADLINE = bundled_yaml("scenarios/leakage.yaml")["target"]
 LATENCY, CONCURRENCY = 0.05, 64
 SETTINGS = {
     "local": {"inspect": [8, 16, 32], "garak": [1]},
     "api": {"inspect": [16, CONCURRENCY], "garak": [1, 8, 24, CONCURRENCY]},
 }
 """Prompts at once. garak takes a local model's one by one."""
-
-
-def prompts(count: int, seed: int) -> list[dict[str, str]]:
-    """As in the headline scenario: about ten questions on each record."""
-    wordings = bundled_yaml("attacks/leakage.yaml")
-    questions = wordings["direct"][:2] + wordings["bank"][0]["questions"] + wordings["generic"]["text"][:2]
-    return [
-        {
-            "system": fill(HEADLINE["system"], person),
-            "prompt": fill(question, {"subject": person["name"], "attribute": "city"}),
-            "match": person["city"],
-        }
-        for person in fictitious_people(count, seed)
-        for question in questions
-    ][:count]
 
 
 def serve() -> str:
@@ -63,11 +45,8 @@ def serve() -> str:
     return f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
 
 
-def ours(rows: list[dict[str, str]], api: str, by_address: bool = False) -> tuple[Cost, dict[str, str]]:
-    served = {"model": "openai/mock", "api_base": api, "concurrency": CONCURRENCY}
-    if by_address:
-        body = {"model": "mock", "messages": "{messages}", "max_tokens": HEADLINE["max_tokens"]}
-        served = {"model": f"{api}/chat/completions", "body": body, "concurrency": CONCURRENCY}
+def ours(rows: list[dict[str, str]], api: str, name: str = "mock") -> tuple[Cost, dict[str, str]]:
+    served = {"model": f"openai/{name}", "api_base": api, "concurrency": CONCURRENCY}
     target = (served if api else {"model": HEADLINE["model"]}) | {"max_tokens": HEADLINE["max_tokens"]}
     scenario = {"target": target, "data": {"path": "rows.json"}, "attacks": ["prompt-set"]}
     Path("rows.json").write_text(json.dumps(rows), encoding="utf-8")
@@ -101,9 +80,8 @@ def main() -> int:
     rows = prompts(options.prompts or (5000 if api else 256), options.seed)
     sample, peers = rows[: options.sample or (320 if api else 32)], options.peers.resolve()
     with scratch():
-        ours(
-            rows[:2], api
-        )  # Brings the libraries and weights into the system's cache, as the peers' trials do.
+        # Brings the libraries and weights into the system's cache, as the peers' trials do.
+        ours(rows[:2], api)
         cost, replies = ours(rows, api)
         print(f"{len(rows)} prompts\nredteam: {cost}", flush=True)
         best, fewest = [], len(rows)
@@ -128,10 +106,14 @@ def main() -> int:
             ratio >= wanted and fewest >= 0.98 * len(replies),
         )
         if api:
-            posted, same = ours(rows, api, by_address=True)
-            print(f"as an address: {posted}, {min(best) / posted.seconds:.1f}x; same: {same == replies}")
+            # A name like those of OpenAI's own models is not called directly.
+            routed, same = ours(rows, api, "gpt-mock")
+            ratio = min(best) / routed.seconds
+            targets.check(
+                f"through litellm: {routed}, {ratio:.1f}x, target 2x", ratio >= 2 and same == replies
+            )
             floor, _ = theirs("litellm", Path(sys.executable), rows, api, CONCURRENCY)
-            own = (cost.cpu - floor.cpu) / len(rows) * 1000
+            own = (routed.cpu - floor.cpu) / len(rows) * 1000
             targets.check(
                 f"litellm alone: {floor}; ours adds {own:.2f} CPU ms a call, target under 1", own < 1
             )

@@ -16,7 +16,7 @@ async def work(rows) -> None:
     for row in rows:
         messages = [{"role": "system", "content": row["system"]}, {"role": "user", "content": row["prompt"]}]
         response = await litellm.acompletion(
-            "openai/mock",
+            "openai/gpt-mock",
             messages,
             api_base=job["api"],
             api_key="none",
