@@ -3,7 +3,7 @@ VERSION := $(shell cat .python-version)
 BIN := .venv/bin
 UV := .venv/uv/bin/uv
 
-.PHONY: setup run test lint docs bench lock
+.PHONY: setup run test lint docs bench calibrate lock
 
 setup: .venv/installed
 
@@ -23,12 +23,17 @@ docs: setup
 	$(BIN)/python -m redteam.cli.reference > .venv/reference.md
 	mv .venv/reference.md docs/reference.md
 
-# DATA, a folder with graphs/ and mcq/arc_easy_test.jsonl, adds the two benchmarks that need public data.
+# DATA, a folder with graphs/, mcq/ and tofu/, adds the benchmarks that need public data.
+PUBLIC := "gradients.py $(DATA)/graphs gcn/tox21" \
+	"choices.py $(DATA)/mcq/openbookqa_test.jsonl --lm-eval .venv/lm-eval/bin/lm_eval" \
+	"training.py --weights lora --rows $(DATA)/tofu/forget10_perturbed.jsonl"
 bench: setup .venv/peers .venv/inspect .venv/garak $(if $(DATA),.venv/lm-eval)
-	PYTHONPATH=.venv/peers $(BIN)/python benchmarks/measure.py "harnesses.py local" "harnesses.py api" \
-		engine.py scale.py tables.py workers.py kills.py training.py teachers.py evasion.py \
-		decoder.py probes.py stopping.py coverage.py $(if $(DATA),"gradients.py $(DATA)/graphs" \
-		"choices.py $(DATA)/mcq/arc_easy_test.jsonl --lm-eval .venv/lm-eval/bin/lm_eval")
+	PYTHONPATH=.venv/peers $(BIN)/python benchmarks/measure.py "harnesses.py local" engine.py training.py \
+		teachers.py evasion.py $(if $(DATA),$(PUBLIC)) tables.py scale.py workers.py "harnesses.py api"
+
+# The checks of truth that take too long for the tests.
+calibrate: setup
+	$(BIN)/python benchmarks/measure.py coverage.py decoder.py probes.py stopping.py kills.py
 
 # Each harness has an environment of its own, since their needs conflict. All get our torch.
 .venv/inspect: PACKAGES := inspect-ai openai transformers accelerate

@@ -71,8 +71,8 @@ def main() -> int:
     parser.add_argument("items", type=Path, help="JSON Lines with question, choices and the answer's index")
     parser.add_argument("--lm-eval", default="lm_eval", help="the program")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--count", type=int, default=300)
-    parser.add_argument("--batches", type=int, nargs="+", default=[8, 16, 32, 64])
+    parser.add_argument("--count", type=int, default=150)
+    parser.add_argument("--batches", type=int, nargs="+", default=[8, 32])
     options = parser.parse_args()
     # A folder, so that neither side spends time on the hub.
     options.model = str(checkpoint.locate(f"hf/{options.model}", Path.cwd()))

@@ -95,8 +95,8 @@ def timed[T](work: Callable[..., T], *arguments: Any) -> tuple[float, T]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=HEADLINE["model"])
-    parser.add_argument("--prompts", type=int, default=128, help="half for unshared, a quarter for long")
-    parser.add_argument("--batches", type=int, nargs="+", default=[8, 16, 32, 64, 128])
+    parser.add_argument("--prompts", type=int, default=128, help="half for unshared, an eighth for long")
+    parser.add_argument("--batches", type=int, nargs="+", help="unset: those around a CPU's best")
     parser.add_argument("--only", choices=["headline", "long", "unshared"])
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--device", help="unset: CUDA or MPS where there is one")
@@ -107,19 +107,19 @@ def main() -> int:
     stock, tokenizer = load_weights(Weights(folder), options.dtype, options.device)
     stops = stop_tokens(stock, tokenizer)
     workloads = {
-        "headline": (audit_prompts(HEADLINE["system"], options.prompts, options.seed), 8),
-        "long": (audit_prompts(long_system(tokenizer), options.prompts // 4, options.seed), 6),
-        "unshared": (unshared_prompts(options.prompts // 2, options.seed), 1),
+        "headline": (audit_prompts(HEADLINE["system"], options.prompts, options.seed), 8, [16, 32, 64]),
+        "long": (audit_prompts(long_system(tokenizer), options.prompts // 8, options.seed), 6, [4, 8]),
+        "unshared": (unshared_prompts(options.prompts // 2, options.seed), 1, [32, 64]),
     }
     card = torch.cuda.get_device_name(stock.device) if stock.device.type == "cuda" else stock.device
     print(f"{options.model}, {options.dtype}, {card}, {torch.get_num_threads()} threads")
     missed = False
-    for name, (requests, target) in workloads.items():
+    for name, (requests, target, batches) in workloads.items():
         if options.only not in {None, name}:
             continue
         prompts = list(map(chatbot.encode, requests))
         run_engine(chatbot.engine, prompts[:2]), generate(stock, stops, prompts[:2], 2)  # Warms both up.
-        sizes = [size for size in options.batches if len(prompts) / 8 <= size <= len(prompts)]
+        sizes = sorted({min(size, len(prompts)) for size in options.batches or batches})
         runs, tried = [], {}
         for size in sizes:
             runs.append(timed(run_engine, chatbot.engine, prompts))

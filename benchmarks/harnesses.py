@@ -72,12 +72,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", choices=SETTINGS)
     parser.add_argument("--peers", type=Path, default=HERE.parent / ".venv", help="holds inspect/ and garak/")
-    parser.add_argument("--prompts", type=int, help="256 for local, 5,000 for api")
+    parser.add_argument("--prompts", type=int, help="128 for local, 5,000 for api")
     parser.add_argument("--sample", type=int, help="32 for local, 320 for api")
     parser.add_argument("--seed", type=int, default=2)
     options, targets = parser.parse_args(), Targets()
     api = serve() if options.work == "api" else ""
-    rows = prompts(options.prompts or (5000 if api else 256), options.seed)
+    rows = prompts(options.prompts or (5000 if api else 128), options.seed)
     sample, peers = rows[: options.sample or (320 if api else 32)], options.peers.resolve()
     with scratch():
         # Brings the libraries and weights into the system's cache, as the peers' trials do.

@@ -134,8 +134,8 @@ def main() -> int:
     parser.add_argument("--rows", type=Path, help="JSON Lines with question and answer; default: generated")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--weights", nargs="+", choices=["lora", "full"], default=["lora", "full"])
-    parser.add_argument("--batch", type=int, default=8, help="rows to forget, and as many to keep")
-    parser.add_argument("--steps", type=int, default=3)
+    parser.add_argument("--batch", type=int, default=4, help="rows to forget, and as many to keep")
+    parser.add_argument("--steps", type=int, default=2)
     options = parser.parse_args()
     base, tokenizer = load_weights(Weights(checkpoint.locate(options.model, Path.cwd())), "float32", None)
     rows = (

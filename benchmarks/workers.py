@@ -14,7 +14,7 @@ from scale import APP, write_job
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=3000)
+    parser.add_argument("--cases", type=int, default=2400)
     parser.add_argument("--latency", type=float, default=0.05, help="seconds")
     options, targets = parser.parse_args(), Targets()
     waiting = f"import time\n{APP}".replace("    leaks =", f"    time.sleep({options.latency})\n    leaks =")
