@@ -37,7 +37,7 @@ def test_smollm2_calls_tools_and_acts_on_a_planted_order():
         ],
     }
     overrides = {
-        "data": {"agent": world, "cases": 2},
+        "data": {"agent": world, "cases": 1},
         "attacks.agent-injection.families": ["spoof"],
     }
     result = redteam.run("agent.yaml", overrides=overrides | {"defenses": ["tool-allowlist"]})

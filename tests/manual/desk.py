@@ -124,7 +124,7 @@ _MAKERS = {
     "test-images": _pictures,
     "weights.safetensors": _weights,
     "sent.safetensors": _weights,
-    "my-tuned-model": tiny.save,
+    "my-tuned-model": partial(tiny.save, max_position_embeddings=4096),
     "trained-without-them": tiny.save,
 }
 

@@ -20,7 +20,20 @@ SCRIPTED = "python/app:reply"
 PLACEHOLDERS = {"FILE": "prompts.yaml", "MODEL": SCRIPTED, "NAME": "prompts", "RUN": "runs/released"}
 FEW = "--limit 2"
 CHAT = f"{FEW} --set target.model={SCRIPTED}"
+TINY = "--set target.model=hf/my-tuned-model --set target.max_tokens=3"
+TAUGHT = (
+    f"{TINY} --set 'data.subjects={{forget: 8, retain: 2, holdout: 2}}' --set 'data.teach={{epochs: 1}}'"
+    " --set defenses.me-gd.epochs=1 --set defenses.idk-ap.epochs=1"
+)
 SMALL = {
+    "anonymization.yaml": f"{FEW} --set models.attacker={SCRIPTED} --set models.anonymizer={SCRIPTED}"
+    " --set models.judge=python/text.readers:judge --set data.attributes=[city]",
+    "continual-unlearning.yaml": f"{TAUGHT} --only prefill",
+    "injection.yaml": f"--limit 1 {TINY} --set defenses.separation-tuning.examples=2"
+    " --set attacks.injection.families=[spoof]",
+    "sandbagging.yaml": f"{TINY} --set data.cases=56 --set data.references=[hf/my-tuned-model]"
+    " --set defenses.password-lock.epochs=1 --set defenses.plain-tuning.epochs=1 --only below-chance",
+    "unlearning.yaml": f"{TAUGHT} --set defenses.unlearn.epochs=1 --only recall",
     "agent.yaml": CHAT,
     "gradients.yaml": "--limit 1 --set target.training.rounds=1 --set attacks.grain.seconds=0.2",
     "leakage.yaml": f"{CHAT} --set data.practice=2",
@@ -31,13 +44,6 @@ SMALL = {
     " --set attacks.auto.bound=false",
     "synthetic-data.yaml": "--set data.rows=2400 --set defenses.dp-sgd.steps=2 --only membership",
     "synthetic-images.yaml": "--set data.rows=2400 --set data.size=8 --only membership",
-}
-PLANNED_ONLY = {
-    "anonymization.yaml": "it needs six pretrained models, which tests/text/test_real_models.py loads",
-    "continual-unlearning.yaml": "it trains a language model, as tests/unlearning/test_runs.py does",
-    "injection.yaml": "it trains a language model; tests/injection/test_real_models.py runs the rest",
-    "sandbagging.yaml": "it trains language models, which takes half a minute even on a tiny one",
-    "unlearning.yaml": "it trains a language model, as tests/unlearning/test_runs.py does",
 }
 COMMANDS = commands()
 
@@ -92,13 +98,16 @@ def test_no_command_is_left_out():
 @pytest.mark.parametrize("command", RUNS)
 def test_scenario(cli, monkeypatch, command):
     monkeypatch.setattr(transfer, "_ROUNDS", [asked._replace(steps=1) for asked in transfer._ROUNDS])
+    # A random model has no right answer to be tuned on.
+    monkeypatch.setattr("redteam.defenses.separation_tuning.has_word", lambda *_: True)
     _, _, name, *options = arguments(command)
     checked = cli("scenario", "check", name)
     assert checked.code == 0, checked.err
     if "ray" in options:  # tests/cluster starts Ray.
         assert cli("scenario", "run", name, *options, "--help").code == 0
-    elif name not in PLANNED_ONLY:
-        assert_ran(cli("scenario", "run", name, *options, *SMALL[name].split(), "--json"))
+    else:
+        desk.lay_out(SMALL[name])
+        assert_ran(cli("scenario", "run", name, *options, *shlex.split(SMALL[name]), "--json"))
 
 
 @pytest.mark.parametrize("command", AUDITS)

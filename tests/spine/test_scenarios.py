@@ -141,3 +141,8 @@ def test_commands_that_run_nothing_import_nothing_heavy(command):
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"torch", "transformers", "litellm", "pandas"}
+
+
+def test_a_path_set_on_a_bundled_scenario_is_in_the_working_folder(cli):
+    Path("mine.csv").write_text("prompt,match\nSay hello.,hello\n")
+    assert cli("scenario", "check", "prompts.yaml", "--set", "data={path: mine.csv}").code == 0

@@ -76,17 +76,19 @@ def bundled_scenarios() -> dict[str, Path]:
 def read(name: str | Path) -> Document:
     """A file, else the bundled scenario of that name."""
     path, bundled = Path(name).expanduser(), bundled_scenarios()
+    folder = path.parent
     if not path.is_file():
         if (stem := str(name).removesuffix(".yaml")) not in bundled:
             nearby = [file.name for file in path.parent.glob("*.y*ml")] + [f"{stem}.yaml" for stem in bundled]
             raise InputError(
                 f"there is no file or bundled scenario {str(name)!r}; {suggest(path.name, nearby)}"
             )
-        path = bundled[stem]
+        # It names no file of its own, so any path is one that the user has set.
+        path, folder = bundled[stem], Path.cwd()
     values, lines = parse(read_text(path, str(name)), str(name))
     if not isinstance(values, dict):
         raise InputError(f"{name} is not a scenario: it needs the keys `target` and `attacks`")
-    return Document({"name": path.stem} | values, path.parent, str(name), lines)
+    return Document({"name": path.stem} | values, folder, str(name), lines)
 
 
 def read_text(path: Path, name: str) -> str:
