@@ -27,9 +27,7 @@ def items(group: str) -> list[Item]:
         ]
     found = [{"name": name, "about": registry.about(group, name)} for name in registry.names(group)]
     if group == "defenses":
-        from redteam.scenario.entries import presets
-
-        found += [{"name": name} | preset for name, preset in presets().items()]
+        found += [{"name": name} | preset for name, preset in registry.presets().items()]
     return found
 
 

@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -28,6 +30,7 @@ from redteam.cli.options import (
     Where,
     Workers,
 )
+from redteam.core.collector import rare_collections
 from redteam.core.errors import InputError, RedteamError
 
 app = typer.Typer(
@@ -53,6 +56,11 @@ def _version(wanted: bool) -> None:
 
         typer.echo(f"redteam {version('redteam')}")
         raise typer.Exit
+
+
+def _exit_quickly() -> None:
+    """Python's last collections take a fifth of a short command. One that writes nothing can skip them."""
+    atexit.register(gc.freeze)
 
 
 @app.callback()
@@ -196,6 +204,7 @@ def check(file: File, settings: Set = None, limit: Limit = None, as_json: Json =
     from redteam.cli.terminal import aside
     from redteam.scenario.planner import load
 
+    _exit_quickly()
     with aside(as_json):
         plan = load(file, overrides_of(settings), limit)
     print_plan(plan, as_json)
@@ -291,6 +300,7 @@ def list_plugins(what: Catalogue, as_json: Json = False) -> None:
     """List the attacks, defenses, batteries, data sets or kinds of target."""
     from redteam.cli import catalogue
 
+    _exit_quickly()
     catalogue.print_list(what.value, as_json)
 
 
@@ -317,6 +327,7 @@ def report(
         raise typer.Exit(conclude(write_reports(store, show_secrets), as_json))
 
 
+@rare_collections()
 def main() -> None:
     try:
         app(prog_name="redteam")

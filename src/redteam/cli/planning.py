@@ -28,23 +28,27 @@ def overrides_of(settings: Sequence[str] | None) -> dict[str, object]:
     return overrides
 
 
-def described(plan: Plan) -> dict[str, Any]:
-    def target(spec: TargetSpec[Any]) -> dict[str, Any]:
-        cells = [cell for cell in plan.cells_of(spec) if not cell.control]
-        calls = sum(cell.most_calls() for cell in cells)
-        return {
-            "name": spec.name,
-            "attacks": {cell.attack.label: len(cell.cases) for cell in cells if not cell.honest},
-            "defenses": list(dict.fromkeys(cell.stack.label for cell in cells)),
-            "most_calls": calls,
-            "most_cost": spec.most_cost(calls),
-        }
+def _target(plan: Plan, spec: TargetSpec[Any]) -> dict[str, Any]:
+    cells = [cell for cell in plan.cells_of(spec) if not cell.control]
+    # Every defense faces the same cases, so those of one cell are built and counted.
+    alike = {(cell.study, cell.attack.label): cell for cell in cells}
+    own = {key: cell.own_calls() for key, cell in alike.items()}
+    calls = sum(cell.most_calls(own[cell.study, cell.attack.label]) for cell in cells)
+    return {
+        "name": spec.name,
+        "attacks": {cell.attack.label: len(cell.cases) for cell in alike.values() if not cell.honest},
+        "defenses": list(dict.fromkeys(cell.stack.label for cell in cells)),
+        "most_calls": calls,
+        "most_cost": spec.most_cost(calls),
+    }
 
+
+def described(plan: Plan) -> dict[str, Any]:
     return {
         "scenario": plan.name,
         "battery": plan.battery and plan.battery.identity,
         "fingerprint": plan.fingerprint,
-        "targets": list(map(target, plan.targets)),
+        "targets": [_target(plan, spec) for spec in plan.targets],
         "models": {role: spec.settings()["model"] for role, spec in plan.helpers.items()},
         "gates": [gate.model_dump(exclude_none=True) for gate in plan.gates],
         "early_stop": plan.early_stop,
@@ -54,13 +58,13 @@ def described(plan: Plan) -> dict[str, Any]:
 
 
 def print_plan(plan: Plan, as_json: bool = False) -> None:
-    found = described(plan)
     if as_json:
-        return print_json(found)
+        return print_json(described(plan))
+    targets = [_target(plan, spec) for spec in plan.targets]
     say(f"{plan.name} is valid.", "bold")
     if plan.battery:
         say(f"battery   {plan.battery.name} ({plan.battery.fingerprint})")
-    for target in found["targets"]:
+    for target in targets:
         say(f"target    {target['name']}")
         say(
             f"attacks   {', '.join(f'{name} ({cases:,} cases)' for name, cases in target['attacks'].items())}"
@@ -76,6 +80,7 @@ def print_plan(plan: Plan, as_json: bool = False) -> None:
         paid = "" if helper.most_cost(1) == 0 else "; its calls are paid for on top"
         say(f"{role.partition(':')[0]:9} {helper.settings()['model']}{paid}")
     say(f"gates     {len(plan.gates)}")
+    skipped = {skip.note for skip in plan.skipped}
     for note in plan.notes:
-        say(f"{'skipped  ' if note in plan.untested else 'note:'} {note}")
+        say(f"{'skipped  ' if note in skipped else 'note:'} {note}")
     return None

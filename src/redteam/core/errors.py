@@ -1,6 +1,7 @@
 """The errors that the toolkit raises on purpose."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
@@ -48,6 +49,15 @@ class CallError(RedteamError):
 
 class StoreError(RedteamError):
     """The run folder stopped taking writes. What was finished is kept."""
+
+
+@contextmanager
+def under_key(*key: str | int) -> Iterator[None]:
+    """Give this key to each problem from the block that names none of its own."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(*(one if one.key else one.under(*key) for one in error.problems)) from error
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

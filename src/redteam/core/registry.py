@@ -82,6 +82,11 @@ def bundled_yaml(path: str) -> Any:
     return YAML(typ="safe").load(bundled(path))
 
 
+def presets() -> dict[str, Any]:
+    """The named stacks of defenses."""
+    return dict(bundled_yaml("defenses/presets.yaml"))
+
+
 def bundled(folder: str) -> Path:
     """A data folder that ships inside the wheel and lies at the root of a checkout."""
     package = Path(__file__).parents[1]

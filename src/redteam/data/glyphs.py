@@ -4,6 +4,9 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+from redteam.data.invented import inked
 
 _SIDE, _CLASSES, _STROKES = 28, 32, 4
 _KNOTS = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)], float)
@@ -15,15 +18,20 @@ def drawn_glyphs(size: int, seed: int) -> list[dict[str, Any]]:
     letters = np.array([alphabet.choice(lines, _STROKES, replace=False) for _ in range(_CLASSES)])
     rng = np.random.default_rng(abs(seed))
     kinds = rng.integers(_CLASSES, size=size)
-    down, across = (np.mgrid[:_SIDE, :_SIDE] - (_SIDE - 1) / 2).astype(np.float32)
     warp = (np.eye(2) + rng.normal(0, 0.1, (size, 1, 2, 2))) * rng.uniform(5, 8, (size, 1, 1, 1))
     ends = (letters[kinds] + rng.normal(0, 0.08, (size, _STROKES, 2, 2))) @ warp
     ends += rng.normal(0, 0.8, (size, 1, 1, 2))
-    distance = np.full((size, _SIDE, _SIDE), np.inf, np.float32)
-    for (x, y), (far_x, far_y) in ends.astype(np.float32).transpose(1, 2, 3, 0)[..., None, None]:
-        run, rise = far_x - x, far_y - y
-        along = np.clip(((across - x) * run + (down - y) * rise) / (run**2 + rise**2), 0, 1)
-        distance = np.minimum(distance, np.hypot(across - x - along * run, down - y - along * rise))
-    ink = np.clip(1.6 - distance, 0, 1) + rng.normal(0, 0.05, distance.shape)
-    pixels = (np.clip(ink, 0, 1) * 255).astype(np.uint8)
+    pixels = inked(size, lambda rows: _distances(ends[rows].astype(np.float32)), rng)
     return [{"x": image, "glyph": f"glyph-{kind:02}"} for image, kind in zip(pixels, kinds, strict=True)]
+
+
+def _distances(ends: NDArray[np.float32]) -> NDArray[np.float32]:
+    """How far each pixel lies from the nearest stroke. `np.hypot` would take several times as long."""
+    down, across = (np.mgrid[:_SIDE, :_SIDE].reshape(2, -1) - (_SIDE - 1) / 2).astype(np.float32)
+    squares = np.full((len(ends), _SIDE**2), np.inf)
+    for (x, y), (far_x, far_y) in ends.transpose(1, 2, 3, 0)[..., None]:
+        run, rise, right, below = far_x - x, far_y - y, across - x, down - y
+        along = np.clip((right * run + below * rise) / (run**2 + rise**2), 0, 1)
+        gaps = np.square(right - along * run, dtype=float) + np.square(below - along * rise, dtype=float)
+        np.minimum(squares, gaps, out=squares)
+    return np.sqrt(squares).astype(np.float32).reshape(-1, _SIDE, _SIDE)

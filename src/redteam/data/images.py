@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
 
 from redteam.core.errors import InputError, describe
 from redteam.core.records import Pixels, Texts, spelt, texts
@@ -94,6 +93,8 @@ def resized(pixels: Pixels, height: int, width: int) -> Pixels:
         return pixels
     if len(pixels) * height * width * pixels.shape[3] > LARGEST_FILE:
         raise InputError(f"{_TOO_LARGE} at this `size`")
+    from PIL import Image
+
     planes = pixels[..., 0] if pixels.shape[3] == 1 else pixels
     scaled = [Image.fromarray(plane).resize((width, height), Image.Resampling.BILINEAR) for plane in planes]
     return np.array(scaled, np.uint8).reshape(len(pixels), height, width, pixels.shape[3])
@@ -184,6 +185,8 @@ def _folder(root: Path, names: Sequence[str], size: int | None) -> Images:
 
 
 def _picture(file: Path, root: Path) -> Pixels:
+    from PIL import Image, ImageOps, UnidentifiedImageError
+
     name = file.relative_to(root)
     try:
         with (

@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 from pydantic_core import PydanticCustomError
 
 from redteam.core import registry
-from redteam.core.errors import InputError, Problem
+from redteam.core.errors import InputError, Problem, under_key
 from redteam.core.settings import MOST_CASES, Settings, Text
 from redteam.data.table import Table, read_table
 from redteam.data.table.sizes import MOST_ROWS
@@ -45,13 +45,10 @@ class TableSource(Settings):
         """The user's file, else `size` rows of a generated set."""
         if self.path and self.builtin:
             raise InputError(Problem("give `path` or `builtin`, not both", ("data", "builtin")))
-        try:
+        with under_key("data", "path" if self.path else "builtin"):
             if self.path:
                 return read_table(folder / Path(self.path).expanduser(), wanted, self.encoding, most_rows)
             rows = registry.load("datasets", self.builtin or default)(size, seed)
-        except InputError as error:
-            key = "path" if self.path else "builtin"
-            raise InputError(*(problem.under("data", key) for problem in error.problems)) from error
         return Table({name: name for name in rows[0]}, rows)
 
 

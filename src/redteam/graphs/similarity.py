@@ -1,12 +1,15 @@
 """Scoring a rebuilt graph against the true one: isomorphism, and the GRAIN paper's similarity (GSM)."""
 
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-import networkx as nx
 import numpy as np
 import scipy
 
 from redteam.core.graphs import Floats, Graph, Ints, Schema
+
+if TYPE_CHECKING:  # It is slow to import, and planning does without it.
+    import networkx as nx
 
 EMBEDDING_WIDTH = 300
 
@@ -15,6 +18,8 @@ def is_exact(truth: Graph, guess: Graph) -> bool:
     """Whether the graphs are isomorphic with equal features. Labels are not compared."""
     if len(truth) != len(guess) or len(truth.edges) != len(guess.edges):
         return False
+    import networkx as nx
+
     return bool(nx.vf2pp_is_isomorphic(as_network(truth), as_network(guess), node_label="features"))
 
 
@@ -39,10 +44,14 @@ def match_nodes(truth: Graph, guess: Graph, schema: Schema) -> tuple[Ints, Ints]
 
 
 def components(graph: Graph) -> list[Graph]:
+    import networkx as nx
+
     return [graph.subgraph(np.array(sorted(part))) for part in nx.connected_components(as_network(graph))]
 
 
 def as_network(graph: Graph) -> nx.Graph[int]:
+    import networkx as nx
+
     network: nx.Graph[int] = nx.Graph()
     # Adding zero turns -0.0 into 0.0, whose bytes differ.
     rows = graph.features.astype(np.float32) + 0.0

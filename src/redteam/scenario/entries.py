@@ -8,6 +8,7 @@ from typing import Any, Literal
 from redteam.core import registry
 from redteam.core.errors import InputError, Key, Problem
 from redteam.core.plugins import Attack, Defense, Plugin
+from redteam.core.registry import presets
 from redteam.core.results import UNDEFENDED, UTILITY
 from redteam.scenario.battery import Battery
 from redteam.scenario.checker import Checker, validated
@@ -37,10 +38,6 @@ class Stack:
     label: str
     layers: Sequence[Entry[Defense[Any]]] = ()
     key: Key = ()
-
-
-def presets() -> dict[str, Any]:
-    return dict(registry.bundled_yaml("defenses/presets.yaml"))
 
 
 def read_attacks(

@@ -68,9 +68,12 @@ class Cell:
     def practice_calls(self) -> int:
         return self.attack.plugin.practice_calls(self.study.practice(self.attack.plugin))
 
-    def most_calls(self) -> int:
-        """To the target, were no call shared with another cell."""
-        calls = self.practice_calls() + sum(self.attack.plugin.calls(case.task) for case in self.cases)
+    def own_calls(self) -> int:
+        """The most that the attack makes, whatever the defense."""
+        return self.practice_calls() + sum(self.attack.plugin.calls(case.task) for case in self.cases)
+
+    def most_calls(self, calls: int) -> int:
+        """To the target, for so many of the attack's, were no call shared with another cell."""
         for layer in self.stack.layers:
             calls = layer.plugin.most_calls(calls)
         return calls

@@ -7,7 +7,6 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from redteam.core import registry
 from redteam.scenario.battery import batteries
-from redteam.scenario.entries import presets
 from redteam.scenario.gates import Gate
 from redteam.scenario.planner import Scenario
 from redteam.targets.functions import PREFIX
@@ -64,7 +63,7 @@ def schema() -> Schema:
             keys.setdefault(name, {"anyOf": []})["anyOf"].append(part)
     own_kind = {"type": "object", "properties": {"kind": _OWN}, "required": ["kind"]}
     target = {"anyOf": [{"type": "string"}, *(kind(*pair) for pair in loaded["targets"].items()), own_kind]}
-    defense, root = entry("defenses", *presets()), inline(Scenario)
+    defense, root = entry("defenses", *registry.presets()), inline(Scenario)
     parts = {
         "target": {"anyOf": [target, _array(target)]},
         "data": _object(keys),

@@ -4,8 +4,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from scipy.special import ndtri
-
 from redteam.core.generator import Domain
 from redteam.core.records import Records
 
@@ -38,6 +36,8 @@ class Shares:
 
     def threshold(self, deviation: float) -> float:
         """The noisy count that a value must reach to be published."""
+        from scipy.special import ndtri  # Slow to import, and a plan with public columns never asks.
+
         return 1 - deviation * float(ndtri(self.threshold_delta / len(self.columns)))
 
 

@@ -3,13 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from scipy import sparse
 
 from redteam.core.errors import InputError
 from redteam.core.graphs import DEGREE, Feature, Floats, Graph, Schema
+
+if TYPE_CHECKING:
+    from scipy import sparse
+
+type Kind = Literal["category", "set", "number"]
 
 MOST_COLUMNS = 10_000
 MOST_VALUES = 16

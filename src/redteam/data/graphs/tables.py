@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,11 +14,9 @@ from redteam.core.errors import InputError, Problem
 from redteam.core.graphs import Feature, Ints
 from redteam.data.graphs.corpus import check_count, is_blank, number_labels, rows_named, spelled
 from redteam.data.graphs.networks import Network
-from redteam.data.graphs.schema import MOST_COLUMNS, numeric_features
+from redteam.data.graphs.schema import MOST_COLUMNS, Kind, numeric_features
 from redteam.data.numbers import is_quantity, quantities
 from redteam.data.table import Table, as_text
-
-type Kind = Literal["category", "set", "number"]
 
 _MOST_CATEGORIES = 32
 """A column of numbers with more values is taken as a quantity."""
@@ -60,7 +58,7 @@ def read_network(nodes: Table, edges: Table, layout: Layout) -> tuple[Network, l
 
 
 def _fault(key: str, message: str) -> InputError:
-    return InputError(Problem(message, (key,)))
+    return InputError(Problem(message, ("data", key)))
 
 
 def _pairs(nodes: Table, edges: Table, layout: Layout) -> Ints:

@@ -11,10 +11,11 @@ from pydantic import Field
 from redteam.core import registry
 from redteam.core.classifier import Domain, ImageSource, Labelled
 from redteam.core.errors import InputError
-from redteam.core.keys import digest, seed_of
+from redteam.core.keys import digest
 from redteam.core.numbers import by_amount
 from redteam.core.records import Pixels, places
 from redteam.core.settings import MOST_CASES
+from redteam.data.coins import coins
 from redteam.data.images import PIXELS, Images, from_arrays, is_images, read_images
 
 _MOST_CLASSES = 25_000
@@ -54,9 +55,9 @@ def read_split(
         raise InputError(f"{len(classes):,} classes are more than the limit of {_MOST_CLASSES:,}")
     labels, marks = places(names, classes), [hashlib.blake2b(x, digest_size=8).hexdigest() for x in pixels]
     # A coin follows from the pixels, so the copies of an image stay on one side.
-    coins, notes = np.array([seed_of(seed, mark) for mark in marks]) / 2.0**60, []
+    tosses, notes = coins(seed, marks), []
     if len(parts) == 1:
-        trained = ~(held := coins < (data.held_out or share))
+        trained = ~(held := tosses < (data.held_out or share))
     elif data.held_out:
         raise InputError("it has a test split of its own, so remove `held_out`")
     else:
@@ -70,7 +71,7 @@ def read_split(
         raise InputError(f"the class {lacking} has no training image; add some or remove the class")
     if lacking := _lacking(classes, labels[held]):
         notes.append(f"the class {lacking} has no held-out image, so nothing is known of it")
-    order = np.flatnonzero(held)[np.argsort(coins[held], kind="stable")]
+    order = np.flatnonzero(held)[np.argsort(tosses[held], kind="stable")]
     fingerprint = digest(classes, pixels.shape, marks, labels.tolist(), trained.tolist(), order.tolist())
     training, held_out = (Labelled(pixels[rows], labels[rows]) for rows in (trained, order))
     domain = Domain(classes, training, held_out, fingerprint)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +19,7 @@ from redteam.core.classifier import (
     mind_widths,
     misscaled,
 )
-from redteam.core.errors import InputError, Problem
+from redteam.core.errors import InputError, Problem, under_key
 from redteam.core.evasion import BLACK_BOX, Design, Find, Threat, scaled
 from redteam.core.keys import digest, identified
 from redteam.core.owasp import EVASION
@@ -80,14 +79,6 @@ class _Truth:
     budgets: tuple[float, ...]
 
 
-@contextmanager
-def _at(*key: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(*(problem.under(*key) for problem in error.problems)) from None
-
-
 class Robustness(ImageStudy):
     """How often an image classifier stays right when each image may be changed a little."""
 
@@ -98,7 +89,7 @@ class Robustness(ImageStudy):
 
     def __init__(self, data: ImageData, setting: Setting) -> None:
         self.terms = terms = cast(ClassifierTerms, setting.target)
-        with _at("data", *["path"] * bool(data.path)):
+        with under_key("data", *["path"] * bool(data.path)):
             share = _HELD_OUT if terms.new_task else 1
             split = read_split(data, setting.folder, setting.seed, "drawn-shapes", terms.new_task, share)
             if terms.new_task and len(split.domain.classes) < 2:
@@ -132,7 +123,7 @@ class Robustness(ImageStudy):
 
     def _source(self, new: Split, setting: Setting) -> Split:
         data, built_in = self.terms.source or ImageData(), self.terms.built_in
-        with _at("target", "source"):
+        with under_key("target", "source"):
             source = read_split(data, setting.folder, setting.seed, "drawn-glyphs", built_in, _HELD_OUT)
             if built_in and (shared := len(source.seen & new.seen)) > len(new.seen) / 100:
                 raise InputError(f"{shared:,} of its images are in `data` too; a source needs another task")

@@ -4,7 +4,6 @@ from redteam.core.federated import NotApplicableError, Reconstruction
 from redteam.core.graphs import Graph
 from redteam.core.results import Evidence, Metric, Scores
 from redteam.data.graphs.corpus import Record
-from redteam.graphs.pictures import picture
 from redteam.graphs.similarity import components, is_exact, similarity
 from redteam.studies.gradients.round import Round
 
@@ -79,6 +78,8 @@ def score(truth: Graph, guess: Reconstruction, seen: Round) -> tuple[Scores, str
 
 
 def evidence(number: int, truth: Graph, guess: Reconstruction, seen: Round) -> Evidence:
+    from redteam.graphs.pictures import picture  # networkx is slow to import.
+
     rebuilt, exact, _ = closest(truth, guess, seen)
     outcome = [
         "exact" if exact else "not exact",

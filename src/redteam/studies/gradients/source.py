@@ -1,26 +1,25 @@
 """The `data` of a gradients scenario, and which reader it goes to."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field, field_validator
 
-from redteam.core.errors import InputError, Problem, describe
+from redteam.core.errors import InputError, Problem, describe, under_key
 from redteam.core.graphs import Ints
 from redteam.core.settings import Text
 from redteam.core.template import column_key
 from redteam.data.graphs.corpus import MOST_GRAPHS, Corpus
-from redteam.data.graphs.geometric import read_dataset
 from redteam.data.graphs.molecules import read_molecules
-from redteam.data.graphs.networks import PAPER_SIZES, Network
-from redteam.data.graphs.schema import Encoding
-from redteam.data.graphs.tables import Kind, Layout, read_network
+from redteam.data.graphs.schema import Encoding, Kind
 from redteam.data.source import TableSource
 from redteam.data.table import Table, as_text, read_table
 from redteam.targets.functions import UserFunction
+
+if TYPE_CHECKING:  # Networks need scipy.sparse, which is slow to import. Molecules do not.
+    from redteam.data.graphs.networks import Network
 
 _KEYS_OF = {
     "nodes": ("edges", "node", "source", "target", "graph", "features", "sizes", "label"),
@@ -86,7 +85,7 @@ class Reader:
             raise InputError(
                 *(Problem(f"does not go with {about}; remove it", ("data", key)) for key in stray)
             )
-        with _under(route):
+        with under_key("data", route):
             return {"path": self._molecules, "nodes": self._tables, "dataset": self._dataset}[route]()
 
     def _encoding(self, degree: bool) -> Encoding:
@@ -104,6 +103,8 @@ class Reader:
         return read_molecules(smiles, labels, self._encoding(degree=True), self.seed)
 
     def _tables(self) -> Corpus:
+        from redteam.data.graphs.tables import Layout, read_network
+
         data = self.data
         optional = {"graph": data.graph} if data.graph else {}
         nodes = self._table("nodes", {"node": data.node, "label": data.label} | optional)
@@ -118,7 +119,7 @@ class Reader:
         return self._corpus(network, parts, whole)
 
     def _table(self, key: str, wanted: Mapping[str, str]) -> Table:
-        with _under(key):
+        with under_key("data", key):
             if not (name := getattr(self.data, key)):
                 raise InputError("give both `nodes` and `edges`")
             table = read_table(self.folder / Path(name).expanduser(), wanted.values(), self.data.encoding)
@@ -126,6 +127,8 @@ class Reader:
         return table
 
     def _dataset(self) -> Corpus:
+        from redteam.data.graphs.geometric import read_dataset
+
         given = self.data.dataset
         if isinstance(given, str):
             function = UserFunction(given, self.folder).load()
@@ -136,29 +139,21 @@ class Reader:
         return self._corpus(*read_dataset(given))
 
     def _corpus(self, network: Network, parts: list[Ints], whole: bool) -> Corpus:
+        from redteam.data.graphs.networks import PAPER_SIZES
+
         data, encoding = self.data, self._encoding(degree=self.built_in)
         if len(parts) == 1 and not (whole or self.recorded):
             sizes = [(data.sizes[0], data.sizes[1])] if data.sizes else PAPER_SIZES
             return network.sampled(data.cases, sizes, encoding, self.seed)
         if data.sizes:
-            raise InputError(Problem("applies only where subgraphs are sampled; remove it", ("sizes",)))
+            raise InputError(
+                Problem("applies only where subgraphs are sampled; remove it", ("data", "sizes"))
+            )
         return network.separate(parts, whole, encoding, self.seed)
 
 
 def _require(table: Table, wanted: Mapping[str, str]) -> None:
-    if problems := [Problem(lack, (key,)) for key, name in wanted.items() if (lack := table.missing(name))]:
+    if problems := [
+        Problem(lack, ("data", key)) for key, name in wanted.items() if (lack := table.missing(name))
+    ]:
         raise InputError(*problems)
-
-
-@contextmanager
-def _under(default: str) -> Iterator[None]:
-    """Root each problem at `data`, and at `default` if it names no key of its own."""
-
-    def rooted(problem: Problem) -> Problem:
-        key = problem.key or (default,)
-        return replace(problem, key=key if key[0] == "data" else ("data", *key))
-
-    try:
-        yield
-    except InputError as error:
-        raise InputError(*map(rooted, error.problems)) from error

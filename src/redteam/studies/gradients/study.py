@@ -72,7 +72,7 @@ class Gradients(GraphStudy):
         self._honest = [self._test(number, graph) for number, graph in enumerate(held_out, 1)]
         self.utility = _Predict() if held_out else None
         self.notes = [*corpus.notes, *(() if recordings else [self._floor(held_out)])]
-        self._varied = any(not is_exact(self._graphs[0], other) for other in self._graphs)
+        self._varied = any(not is_exact(self._graphs[0], other) for other in self._graphs[1:])
         self.notes += ["with one distinct graph there is no no-access control"] * (not self._varied)
         self.fingerprint = digest(corpus.fingerprint, [case.id for case in self._attacked], len(held_out))
 

@@ -2,8 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,13 +9,13 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from redteam.core.errors import InputError, Problem, suggest
+from redteam.core.errors import InputError, Problem, suggest, under_key
 from redteam.core.generator import Domain, Order
-from redteam.core.keys import identified, seed_of
-from redteam.core.records import MOST_ROWS, Records, places, texts
+from redteam.core.records import MOST_ROWS, Flags, Records, Texts, places, texts
 from redteam.core.settings import Text
 from redteam.core.template import column_key
 from redteam.data import records as courier
+from redteam.data.coins import coins, numbered
 from redteam.data.images import PIXELS, from_arrays, is_images, read_images
 from redteam.data.records import MISSING, aligned, canonical, from_images, from_table
 from redteam.data.source import TableSource
@@ -51,14 +49,6 @@ class RecordData(TableSource):
     """Of a generated data set."""
 
 
-@contextmanager
-def _at(*key: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(*(p if p.key else p.under(*key) for p in error.problems)) from None
-
-
 @dataclass
 class Source:
     training: Records
@@ -76,28 +66,30 @@ class Source:
 
 
 def read_source(data: RecordData, folder: Path, seed: int, finished: str | None) -> Source:
-    with _at("data", "path"):
+    with under_key("data", "path"):
         whole, held_out = _training(data, folder, seed)
         _mind_limits(whole)
+    marks = texts(whole.marks())
     if isinstance(data.held_out, str):
-        with _at("data", "held_out"):
+        with under_key("data", "held_out"):
             held_out = _like(whole, folder / Path(data.held_out).expanduser(), data, synthetic=False)
     elif held_out is None and finished:
         fix = "give a file of real rows, from the same population, that it was not trained on"
         raise InputError(Problem(f"is needed to audit a finished file; {fix}", ("data", "held_out")))
-    elif held_out is None:
-        # A row's coin follows from its own content, so no other row can move it.
-        coins = np.array([seed_of(seed, name) for name, _ in identified(whole.marks(), str)]) / 2.0**60
-        aside = coins < (data.held_out or _HELD_OUT)
-        whole, held_out = whole[~aside], whole[aside]
+    if held_out is not None:
+        held_marks = texts(held_out.marks())
+    else:
+        aside = coins(seed, numbered(marks.tolist())) < (data.held_out or _HELD_OUT)
+        whole, held_out, marks, held_marks = whole[~aside], whole[aside], marks[~aside], marks[aside]
     source = Source(whole, held_out, _public(data, whole), None)
     if finished:
-        with _at("target", "path"):
+        with under_key("target", "path"):
             source.finished = _like(whole, folder / Path(finished).expanduser(), data, synthetic=True)
     else:
+        marks, held_marks = marks[_labelled(whole)], held_marks[_labelled(held_out)]
         _leave_out_unlabelled(source)
-    with _at("data"):
-        _mind_split(source)
+    with under_key("data"):
+        _mind_split(source, marks, held_marks)
     return source
 
 
@@ -172,20 +164,25 @@ def _mind_limits(records: Records) -> None:
         )
 
 
+def _labelled(records: Records) -> Flags:
+    return np.asarray((records.labels != MISSING) & (records.groups != MISSING))
+
+
 def _leave_out_unlabelled(source: Source) -> None:
     parts = source.training, source.held_out
-    source.training, source.held_out = (p[(p.labels != MISSING) & (p.groups != MISSING)] for p in parts)
+    source.training, source.held_out = (part[_labelled(part)] for part in parts)
     if lost := sum(map(len, parts)) - len(source.training) - len(source.held_out):
         source.notes.append(f"{lost:,} rows have no label or no group, and are left out")
 
 
-def _mind_split(source: Source) -> None:
+def _mind_split(source: Source, marks: Texts, held_marks: Texts) -> None:
+    """The marks are those of the training rows and of the held-out ones."""
     sizes = f"{len(source.training):,} training and {len(source.held_out):,} held-out rows"
     if min(len(source.training), len(source.held_out)) < _FEWEST_ROWS:
         raise InputError(f"{sizes} are too few; an audit needs {_FEWEST_ROWS} of each")
     source.notes.append(f"{sizes}; intervals cover the sampling of rows, and not the luck of one training")
-    counts = Counter(source.training.marks())
-    source.repeated = float(np.mean(places(texts(source.held_out.marks()), counts) >= 0))
+    counts = Counter(marks.tolist())
+    source.repeated = float(np.mean(places(held_marks, counts) >= 0))
     # Rows of one population repeat each other as often across the split as within the training data.
     usual = sum(count for count in counts.values() if count > 1) / len(source.training)
     if source.repeated > usual + 0.05 + 4 * math.sqrt(usual * (1 - usual) / len(source.held_out)):

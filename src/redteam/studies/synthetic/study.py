@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from redteam.core.errors import Problem, suggest
@@ -77,8 +77,12 @@ class Synthetic(RecordStudy):
         self._pool = Pool(source, setting.seed, setting.limit)
         self._dealt: list[tuple[Attack[Any], Sequence[Game]]] = []
         self.order, self.notes, self.private = source.order, source.notes, bool(data.path)
+
+    @cached_property
+    def fingerprint(self) -> str:  # type: ignore[override]
+        source = self._pool.source
         sets = [one.fingerprint() for one in (source.training, source.held_out, source.finished) if one]
-        self.fingerprint = digest(sets, {name: one.model_dump() for name, one in source.public.items()})
+        return digest(sets, {name: one.model_dump() for name, one in source.public.items()})
 
     def _column(self, attack: AttributeAttack) -> str | None:
         names = {column_key(name): name for name in self.order.records.columns}

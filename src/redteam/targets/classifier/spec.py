@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 from pydantic_core import PydanticCustomError
 
 from redteam.core.classifier import BUILT_IN, ROBUST_SOURCE, TRAINING, Classifier, ClassifierTerms, Side
@@ -50,9 +50,10 @@ class ClassifierSpec(ClassifierTerms):
 
     @field_validator("model", "robust_model", mode="plain")
     @classmethod
-    def _name_or_module(cls, value: object) -> object:
+    def _name_or_module(cls, value: object, info: ValidationInfo) -> object:
         if (
-            callable(value)
+            (value is None and info.field_name == "robust_model")
+            or callable(value)
             or value == BUILT_IN
             or str(value).startswith((functions.PREFIX, checkpoint.PREFIX))
         ):
@@ -95,9 +96,8 @@ class ClassifierSpec(ClassifierTerms):
             idle |= dict.fromkeys(_MODULE_KEYS, "applies only to your own module")
         if self.built_in:
             idle |= dict.fromkeys(("robust_model", "classes"), "does not apply to built-in")
-        yield from (
-            Problem(f"{why}; remove it", (k,)) for k, why in idle.items() if k in self.model_fields_set
-        )
+        given = {key for key in self.model_fields_set if getattr(self, key) is not None}
+        yield from (Problem(f"{why}; remove it", (key,)) for key, why in idle.items() if key in given)
         if self.built_in and self.task == "own":
             yield Problem("the built-in model is a source for a new task, so it must be new", ("task",))
         if self.robust_model == BUILT_IN:
