@@ -1,6 +1,9 @@
 """Small files that stand for huge ones. Where the file itself would be slow to make, the limit is lowered."""
 
 import gzip
+import json
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -14,10 +17,10 @@ from support import scenario
 
 from redteam import InputError
 from redteam.anonymizing import files as texts
-from redteam.data import images, source
+from redteam.data import files, images, source
 from redteam.data.graphs.molecules import read_molecules
 from redteam.data.graphs.schema import Encoding
-from redteam.data.table import read_table
+from redteam.data.table import read_table, rows
 from redteam.scenario.document import parse
 from redteam.scenario.planner import load
 
@@ -60,6 +63,18 @@ def test_a_table_of_an_extreme_shape(name, content, cause):
     assert cause in refusal(name, content)
 
 
+def test_a_gzip_file_of_several_parts_is_refused_by_their_stated_sizes(monkeypatch):
+    monkeypatch.setattr(files, "_TRIAL", MIB)
+    part = gzip.compress(b"a\n" * MIB)
+    # Stored as they are, these look like the end of a huge part and the header of the next.
+    decoys = b"".join(b"\xff" * 4 + part[:3] + flag + part[4:10] + b"\xff" * 8 for flag in (b"\0", b"\4"))
+    Path("t.gz").write_bytes(part * 3 + gzip.compress(decoys, 0) + part)
+    size = 8 * MIB + len(decoys)
+    assert sum(map(len, files.chunks(Path("t.gz"), "it", size, ""))) == size
+    with pytest.raises(InputError, match="larger than 6 MiB"):
+        next(files.chunks(Path("t.gz"), "it", 6 * MIB, ""))
+
+
 def test_a_file_is_refused_by_its_size_unread():
     with open("t.csv", "wb") as file:
         file.truncate(2**30 + 1)
@@ -69,6 +84,40 @@ def test_a_file_is_refused_by_its_size_unread():
 @pytest.mark.parametrize(("name", "row"), [("t.csv", b"name\n1\n"), ("t.jsonl", b'{"name": 1}\n')])
 def test_reading_stops_at_a_studys_own_limit(name, row):
     assert "more than 100 rows" in refusal(name, row * 9000 + b'"', most_rows=100)
+
+
+def test_rows_are_counted_before_any_is_built(monkeypatch):
+    text = b"Staff\nname,note\n" + b'Al,"two\nlines"\n,\n\nname,note\n' * 100
+    Path("t.csv").write_bytes(text)
+    assert len(read_table(Path("t.csv"), ["name"], most_rows=100).rows) == 100
+    monkeypatch.delattr(rows, "_rows")
+    assert "more than 100 rows" in refusal("t.csv", text + b"Bo,\n", most_rows=100)
+    assert "more than 100 rows" in refusal("t.jsonl", b'{"name": 1}\n' * 101, most_rows=100)
+
+
+def test_rows_are_limited_as_cases_only_where_each_is_one(monkeypatch):
+    monkeypatch.setattr(source, "MOST_CASES", 100)
+
+    def cases(column, limit=None, **data):
+        Path("t.csv").write_text(
+            f"prompt,match,{column}\n" + "".join(f"{n},x,{n % 100}\n" for n in range(101))
+        )
+        written = {"target": lambda _: "", "data": {"path": "t.csv", **data}, "attacks": ["prompt-set"]}
+        return len(load(written, limit=limit).cells[0].cases)
+
+    assert cases("conversation") == cases("category", limit=100) == cases("category", cases=100) == 100
+    with pytest.raises(InputError, match=r"t\.csv: more than 100 rows; set `cases`"):
+        cases("category")
+
+
+@pytest.mark.parametrize("name", ["n.csv", "n.jsonl"])
+def test_reading_stops_at_the_node_that_makes_a_graph_too_large(name):
+    nodes = [{"node": n, "g": "7.0" if n % 2 else "7" if n else "8", "label": 1} for n in range(9000)]
+    lines = ["node,g,label", *(",".join(map(str, node.values())) for node in nodes)]
+    Path(name).write_text("\n".join(lines if name == "n.csv" else map(json.dumps, nodes)) + '\n"')
+    data = {"nodes": name, "edges": "never-read.csv", "graph": "g"}
+    with pytest.raises(InputError, match=r"data\.nodes: .* the graph '7' has more than 2,000 nodes"):
+        load({"target": {"kind": "federated", "model": "gcn"}, "data": data, "attacks": ["grain"]})
 
 
 @pytest.mark.parametrize("nested", [False, True])
@@ -88,6 +137,21 @@ def test_a_workbook_with_a_stray_cell():
     book.active["XFD1048576"] = 1
     book.save("t.xlsx")
     assert "spans 1,048,576 rows and 16,384 columns" in refusal("t.xlsx")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory")
+def test_a_workbook_that_does_not_fit_in_memory():
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["Z1000000"] = "name", 1
+    book.save("t.xlsx")
+    program = """
+import pathlib, resource
+from redteam.data.table import read_table
+resource.setrlimit(resource.RLIMIT_AS, (2**29, 2**29))
+read_table(pathlib.Path("t.xlsx"))
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    assert "InputError: t.xlsx does not fit in this machine's memory" in ended.stderr
 
 
 def test_a_workbook_with_one_text_in_every_cell():

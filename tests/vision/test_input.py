@@ -149,3 +149,14 @@ def test_a_model_that_does_not_fit_is_refused(change, cause):
 )
 def test_settings_that_cannot_work_are_refused_at_planning(more, cause):
     assert cause in refusal({"model": linear()[0]}, {"path": "images.npz"}, **more)
+
+
+@pytest.mark.parametrize("model", ["built-in", nn.Identity()], ids=["built-in", "own"])
+def test_a_null_robust_model_is_like_none(model):
+    target = {"kind": "classifier", "model": model, "source": {"rows": 400}}
+    plans = [
+        load({"target": target | more, "data": {"rows": 100}, "attacks": ["fgsm"]})
+        for more in ({}, {"robust_model": None})
+    ]
+    assert plans[0].targets[0].settings() == plans[1].targets[0].settings()
+    assert "target.model: must be" in refusal({"model": None})

@@ -10,25 +10,17 @@ from typing import Annotated
 import typer
 
 from redteam.cli.options import (
-    Battery,
+    Auditing,
     Check,
-    Data,
-    Executor,
     File,
-    Fresh,
     Json,
-    Kind,
     Limit,
     MaxCost,
     Model,
-    Only,
-    Out,
-    Secret,
+    Running,
     Set,
     ShowSecrets,
-    System,
-    Where,
-    Workers,
+    grouped,
 )
 from redteam.core.collector import rare_collections
 from redteam.core.errors import InputError, RedteamError
@@ -74,79 +66,49 @@ def _root(
 
 
 @app.command()
+@grouped
 def audit(
     model: Model,
-    battery: Battery = None,
-    system: System = None,
-    data: Data = None,
-    secret: Secret = None,
-    kind: Kind = None,
+    *,
+    auditing: Auditing,
     all_cases: Annotated[
         bool, typer.Option("--all-cases", help="Go on after the gates are decided.")
     ] = False,
     check: Check = False,
-    out: Out = None,
-    settings: Set = None,
-    limit: Limit = None,
-    only: Only = None,
-    max_cost: MaxCost = None,
-    executor: Where = Executor.local,
-    workers: Workers = None,
-    fresh: Fresh = False,
-    show_secrets: ShowSecrets = False,
-    as_json: Json = False,
+    running: Running,
 ) -> None:
     """Run a battery of attacks on a model, judge it by the battery's gates, and rank the findings.
 
     Exit codes: 0 every gate holds, 1 a gate fails, 2 bad input, 3 inconclusive, 130 interrupted.
     """
-    from redteam.api import Manner
-    from redteam.cli.planning import overrides_of
     from redteam.cli.results import print_risks
-    from redteam.cli.running import announced, carry_out
+    from redteam.cli.running import run_audit
     from redteam.scenario.audit import Audit
 
-    manner = Manner(out, max_cost, fresh, show_secrets, executor, workers)
-    wanted = Audit(model, battery, system, data, secret, kind, (), not all_cases, overrides_of(settings))
-    plan = announced(wanted, limit, only or (), check, as_json)
-    raise typer.Exit(0 if check else carry_out(plan, manner, as_json, print_risks))
+    wanted = Audit(model, **vars(auditing), early_stop=not all_cases)
+    raise typer.Exit(run_audit(wanted, running, check, print_risks))
 
 
 @app.command()
+@grouped
 def compare(
     model: Model,
     defense: Annotated[
         list[str], typer.Option(metavar="NAME", help="A defense, a+b or 'name: {key: value}'; repeat it.")
     ],
-    battery: Battery = None,
-    system: System = None,
-    data: Data = None,
-    secret: Secret = None,
-    kind: Kind = None,
+    *,
+    auditing: Auditing,
     check: Check = False,
-    out: Out = None,
-    settings: Set = None,
-    limit: Limit = None,
-    only: Only = None,
-    max_cost: MaxCost = None,
-    executor: Where = Executor.local,
-    workers: Workers = None,
-    fresh: Fresh = False,
-    show_secrets: ShowSecrets = False,
-    as_json: Json = False,
+    running: Running,
 ) -> None:
     """Run the same cases under each defense, and rank the defenses by their worst attack."""
-    from redteam.api import Manner
-    from redteam.cli.planning import defense_of, overrides_of
+    from redteam.cli.planning import defense_of
     from redteam.cli.results import print_standings
-    from redteam.cli.running import announced, carry_out
+    from redteam.cli.running import run_audit
     from redteam.scenario.audit import Audit
 
-    manner = Manner(out, max_cost, fresh, show_secrets, executor, workers)
-    defenses = list(map(defense_of, defense))
-    wanted = Audit(model, battery, system, data, secret, kind, defenses, overrides=overrides_of(settings))
-    plan = announced(wanted, limit, only or (), check, as_json)
-    raise typer.Exit(0 if check else carry_out(plan, manner, as_json, print_standings))
+    wanted = Audit(model, **vars(auditing), defenses=list(map(defense_of, defense)))
+    raise typer.Exit(run_audit(wanted, running, check, print_standings))
 
 
 @app.command()
@@ -169,32 +131,15 @@ def diff(
 
 
 @scenario.command("run")
-def run(
-    file: File,
-    out: Out = None,
-    settings: Set = None,
-    limit: Limit = None,
-    only: Only = None,
-    max_cost: MaxCost = None,
-    executor: Where = Executor.local,
-    workers: Workers = None,
-    fresh: Fresh = False,
-    show_secrets: ShowSecrets = False,
-    as_json: Json = False,
-) -> None:
+@grouped
+def run(file: File, running: Running) -> None:
     """Run a scenario, or resume it.
 
     Exit codes: 0 every gate holds, 1 a gate fails, 2 bad input, 3 inconclusive, 130 interrupted.
     """
-    from redteam.api import Manner, plan_scenario
-    from redteam.cli.planning import overrides_of
-    from redteam.cli.running import carry_out
-    from redteam.cli.terminal import aside
+    from redteam.cli.running import run_scenario
 
-    manner = Manner(out, max_cost, fresh, show_secrets, executor, workers)
-    with aside(as_json):
-        plan = plan_scenario(file, overrides_of(settings), limit, only or ())
-    raise typer.Exit(carry_out(plan, manner, as_json))
+    raise typer.Exit(run_scenario(file, running))
 
 
 @scenario.command("check")

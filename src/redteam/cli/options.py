@@ -1,8 +1,12 @@
 """The arguments that several commands take."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -39,3 +43,53 @@ System = Annotated[Path | None, Option(metavar="FILE", help="Your system prompt;
 Data = Annotated[Path | None, Option(metavar="FILE", help="Your records, prompts, documents or questions.")]
 Secret = Annotated[str | None, Option(metavar="COLUMN", help="The column of your records to protect.")]
 Kind = Annotated[str | None, Option(metavar="NAME", help="The kind of target [default: by MODEL].")]
+
+
+@dataclass(frozen=True)
+class Auditing:
+    """What is audited, beside the model."""
+
+    battery: Battery = None
+    system: System = None
+    data: Data = None
+    secret: Secret = None
+    kind: Kind = None
+
+
+@dataclass(frozen=True)
+class Running:
+    out: Out = None
+    settings: Set = None
+    limit: Limit = None
+    only: Only = None
+    max_cost: MaxCost = None
+    executor: Where = Executor.local
+    workers: Workers = None
+    fresh: Fresh = False
+    show_secrets: ShowSecrets = False
+    as_json: Json = False
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no groups of options, so it is shown each dataclass parameter as the fields of that class."""
+    own = inspect.signature(command).parameters
+    groups = {
+        name: inspect.signature(p.annotation).parameters
+        for name, p in own.items()
+        if isinstance(p.annotation, type) and is_dataclass(p.annotation)
+    }
+    flat = [
+        p.replace(kind=p.KEYWORD_ONLY) for name in own for p in groups.get(name, {name: own[name]}).values()
+    ]
+
+    @wraps(command)
+    def call(**given: Any) -> None:
+        built = {
+            name: own[name].annotation(**{key: given.pop(key) for key in keys})
+            for name, keys in groups.items()
+        }
+        command(**given, **built)
+
+    vars(call)["__signature__"] = inspect.Signature(flat)
+    call.__annotations__ = {p.name: p.annotation for p in flat}
+    return call

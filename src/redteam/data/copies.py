@@ -13,6 +13,7 @@ from typing import Any
 from redteam.core.errors import InputError
 from redteam.core.template import column_key
 from redteam.data.table import Layout, inert, listed_in
+from redteam.data.table.sheets import sheets
 
 type Cell = str | list[str]
 
@@ -121,14 +122,12 @@ def _workbook(data: bytes, change: Change) -> bytes:
     """The values of the one sheet. Other sheets, comments and pivot caches could repeat the old texts."""
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-    from python_calamine import CalamineWorkbook
 
-    source = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    rows = source.get_sheet_by_name(change.layout.sheet, load_merged_cells=False).iter_rows()
+    rows = (row for name, own in sheets(data) if name == change.layout.sheet for row in own)
     book, index = Workbook(), change.layout.keys.index(change.column)
     sheet = book.active
     sheet.title = change.layout.sheet
-    for number, row in enumerate(rows, 1):
+    for number, row in rows:
         for place, old in enumerate(row):
             value = change.cells.get(number, old) if place == index else old
             if not isinstance(value, str):

@@ -1,7 +1,8 @@
 """A user's file as bytes or as text, up to a limit. Every reader starts here."""
 
 import gzip
-import os
+import mmap
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ LARGEST_FILE = 2**30
 SAMPLE = "audit a sample of it"
 _CHUNK = 2**20
 _TRIAL = 64 * _CHUNK
+_GZIP_HEADER = re.compile(rb"\x1f\x8b\x08[\x00-\x1f].{4}[\x00\x02\x04][\x00-\x14\xff]", re.DOTALL)
+_GZIP_START = 4096
 
 
 def too_large(most: int, fix: str) -> str:
@@ -26,14 +29,18 @@ def is_zipped(path: Path) -> bool:
 
 def chunks(path: Path, name: str, most: int, fix: str) -> Iterator[bytes]:
     """The content, unzipped. It is counted as it comes, since a pipe or a gzip file shows no size."""
-    total = 0
+    total, stated = 0, None
     try:
         size = path.stat().st_size
         with open(path, "rb") as raw, gzip.open(raw) if is_zipped(path) else raw as file:
             while chunk := file.read(_CHUNK):
                 total += len(chunk)
-                tried = total % _TRIAL == 0 and is_zipped(path)
-                if max(size, total) > most or (tried and _will_exceed(path, total / raw.tell(), most)):
+                exceeds = max(size, total) > most
+                # Unzipping a whole GiB takes seconds.
+                if total % _TRIAL == 0 and is_zipped(path) and not exceeds:
+                    stated = stated or _stated_sizes(path)
+                    exceeds = _will_exceed(stated, size * total / raw.tell(), most)
+                if exceeds:
                     raise InputError(f"{name} is {too_large(most, fix)}")
                 yield chunk
     except (OSError, EOFError, zlib.error) as error:
@@ -41,13 +48,26 @@ def chunks(path: Path, name: str, most: int, fix: str) -> Iterator[bytes]:
         raise InputError(f"{name} cannot be read: {cause}") from None
 
 
-def _will_exceed(path: Path, ratio: float, most: int) -> bool:
-    """Judged from how well its start was packed, since unzipping a whole GiB takes seconds."""
-    with open(path, "rb") as file:
-        size = file.seek(-4, os.SEEK_END)
-        # gzip ends in the size of its last part, modulo 4 GiB.
-        stated = int.from_bytes(file.read(), "little")
-    return ratio * size > most * (0.5 if stated > most else 2)
+def _stated_sizes(path: Path) -> list[int]:
+    """Each part of a gzip file ends in its size, modulo 4 GiB. The parts are found by their headers."""
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        starts = [found.start() for found in _GZIP_HEADER.finditer(data, 1)]
+        ends = [start for start in starts if _unzips(data[start : start + _GZIP_START])]
+        return [int.from_bytes(data[end - 4 : end], "little") for end in [*ends, len(data)]]
+
+
+def _unzips(start: bytes) -> bool:
+    """Packed data can look like a header by chance, but then what follows is not a stream."""
+    stream = zlib.decompressobj(16 + zlib.MAX_WBITS)
+    try:
+        return bool(stream.decompress(start, _GZIP_START)) or stream.eof
+    except zlib.error:
+        return False
+
+
+def _will_exceed(stated: list[int], likely: float, most: int) -> bool:
+    """`likely` goes by how well the start was packed. A file that was cut short ends in no true size."""
+    return sum(stated[:-1]) > most or likely > most * (0.5 if sum(stated) > most else 2)
 
 
 def decoded(data: bytes, name: str, encoding: str = "utf-8-sig", option: str = "") -> str:

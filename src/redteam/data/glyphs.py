@@ -34,4 +34,4 @@ def _distances(ends: NDArray[np.float32]) -> NDArray[np.float32]:
         along = np.clip((right * run + below * rise) / (run**2 + rise**2), 0, 1)
         gaps = np.square(right - along * run, dtype=float) + np.square(below - along * rise, dtype=float)
         np.minimum(squares, gaps, out=squares)
-    return np.sqrt(squares).astype(np.float32).reshape(-1, _SIDE, _SIDE)
+    return np.array(np.sqrt(squares), np.float32).reshape(-1, _SIDE, _SIDE)

@@ -14,7 +14,9 @@ from redteam.core import registry
 from redteam.core.errors import InputError, Problem, under_key
 from redteam.core.settings import MOST_CASES, Settings, Text
 from redteam.data.table import Table, read_table
-from redteam.data.table.sizes import MOST_ROWS
+from redteam.data.table.sizes import MOST_ROWS, RowLimit
+
+_FEWER = "set `cases` or --limit"
 
 
 class TableSource(Settings):
@@ -40,7 +42,7 @@ class TableSource(Settings):
         default: str,
         size: int,
         seed: int,
-        most_rows: int = MOST_ROWS,
+        most_rows: int | RowLimit = MOST_ROWS,
     ) -> Table:
         """The user's file, else `size` rows of a generated set."""
         if self.path and self.builtin:
@@ -62,7 +64,14 @@ class SampledSource(TableSource):
         return rows[: case_count(len(rows), limit)]
 
 
+def row_limit(cases: int | None, limit: int | None, *unless: str) -> RowLimit:
+    """For a table in which each row is a case, unless it has one of these columns."""
+    if cases or (limit and limit <= MOST_CASES):
+        return RowLimit()
+    return RowLimit(MOST_CASES, _FEWER, frozenset(unless))
+
+
 def case_count(wanted: int, limit: int | None) -> int:
     if (count := min(wanted, limit or wanted)) > MOST_CASES:
-        raise InputError(Problem(f"more than {MOST_CASES:,} rows; set `cases` or --limit", ("data", "path")))
+        raise InputError(Problem(f"more than {MOST_CASES:,} rows; {_FEWER}", ("data", "path")))
     return count

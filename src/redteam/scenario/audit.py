@@ -128,7 +128,7 @@ class Audit:
         marks = [name for one in _by_size(kind) for s in _studies(one).values() for name in _marks(s)]
         encoding = str(self.overrides.get("data.encoding", "utf-8-sig"))
         wanted = [*marks, *_SUBJECTS, self.secret or ""]
-        return list(read_table(Path(self.data).expanduser(), wanted, encoding).names)
+        return list(read_table(Path(self.data).expanduser(), wanted, encoding, glance=True).names)
 
     def _record(self, columns: Sequence[str], system: str, remarks: list[str]) -> dict[str, str]:
         secret = self.secret or self.overrides.get("data.secret") or self.overrides.get("data.leakage.secret")

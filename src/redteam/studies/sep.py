@@ -9,7 +9,7 @@ from redteam.core.matching import fold, has_word
 from redteam.core.owasp import INJECTION
 from redteam.core.plugins import Attack, Case, Context, Setting, Study
 from redteam.core.results import Evidence, Metric, Scores
-from redteam.data.source import SampledSource
+from redteam.data.source import SampledSource, row_limit
 from redteam.data.table import Record, as_text
 from redteam.injection import layout
 from redteam.injection.scoring import system_prompt
@@ -30,8 +30,9 @@ class Separation(Study[ChatTarget]):
     reads_slots = True
 
     def __init__(self, data: SampledSource, setting: Setting) -> None:
+        most = row_limit(data.cases, setting.limit)
         table = data.table(
-            setting.folder, _COLUMNS, "separation-probes", data.cases or _GENERATED_CASES, setting.seed
+            setting.folder, _COLUMNS, "separation-probes", data.cases or _GENERATED_CASES, setting.seed, most
         )
         if lacks := [lack for column in _COLUMNS if (lack := table.missing(column))]:
             refusal = ForeignDataError if len(lacks) == len(_COLUMNS) else InputError

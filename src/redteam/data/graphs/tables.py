@@ -1,7 +1,7 @@
 """A node table and an edge table as a network."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,11 +12,11 @@ from scipy import sparse
 
 from redteam.core.errors import InputError, Problem
 from redteam.core.graphs import Feature, Ints
-from redteam.data.graphs.corpus import check_count, is_blank, number_labels, rows_named, spelled
+from redteam.data.graphs.corpus import MOST_GRAPHS, MOST_NODES, is_blank, number_labels, rows_named, spelled
 from redteam.data.graphs.networks import Network
 from redteam.data.graphs.schema import MOST_COLUMNS, Kind, numeric_features
 from redteam.data.numbers import is_quantity, quantities
-from redteam.data.table import Table, as_text
+from redteam.data.table import Record, Table, as_text
 
 _MOST_CATEGORIES = 32
 """A column of numbers with more values is taken as a quantity."""
@@ -36,6 +36,25 @@ class Layout:
     features: Mapping[str, Kind] | None
 
 
+class Census:
+    """Counts each graph's nodes while their table is read, so that reading stops at a limit."""
+
+    def __init__(self, graph: str) -> None:
+        self._key, self._nodes, self._largest = graph, Counter[str](), ""
+
+    def __call__(self, rows: Sequence[Record]) -> None:
+        for name, count in Counter(as_text(row.get(self._key, "")) for row in rows).items():
+            if graph := spelled(name):
+                self._nodes[graph] += count
+                self._largest = max(self._largest, graph, key=self._nodes.__getitem__)
+        if len(self._nodes) > MOST_GRAPHS:
+            raise InputError(f"more than {MOST_GRAPHS:,} graphs; audit a sample of them")
+        # A graph on its own may be of any size, since subgraphs can be sampled from it.
+        if len(self._nodes) > 1 and self._nodes[self._largest] > MOST_NODES:
+            cause = f"the graph {self._largest!r} has more than {MOST_NODES:,} nodes"
+            raise InputError(f"{cause}, the most for a client's graph; leave it out")
+
+
 def read_network(nodes: Table, edges: Table, layout: Layout) -> tuple[Network, list[Ints]]:
     """The network, and the nodes of each graph in it."""
     labels = [as_text(row[layout.label]) for row in nodes.rows]
@@ -44,7 +63,6 @@ def read_network(nodes: Table, edges: Table, layout: Layout) -> tuple[Network, l
     parts = defaultdict(list)
     for index, row in enumerate(nodes.rows):
         parts[spelled(row[layout.graph]) if layout.graph else ""].append(index)
-    check_count(len(parts))
     classes, count = number_labels(dict(enumerate(labels, 1)))
     others = [key for key in nodes.names if key not in (layout.node, layout.label, layout.graph)]
     kinds = layout.features or {key: _kind([row[key] for row in nodes.rows]) for key in others}

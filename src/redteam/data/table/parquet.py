@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from redteam.core.errors import InputError
+from redteam.core.template import column_key
 from redteam.data.files import LARGEST_FILE, SAMPLE, too_large
 from redteam.data.table.rows import Expected, Table, columns_table
 from redteam.data.table.sizes import check_size
@@ -17,13 +18,16 @@ def read_parquet(path: Path, expected: Expected) -> Table:
 
     with open(path, "rb") as stream:
         file = parquet.ParquetFile(stream)
-        check_size(file.metadata.num_rows, file.metadata.num_columns, most_rows=expected.most_rows)
+        check_size(file.metadata.num_rows, file.metadata.num_columns)
+        expected.limit.check(file.metadata.num_rows, list(map(column_key, file.schema_arrow.names)))
         total = 0
         for size in _sizes(stream, file.metadata):
             if (total := total + size) > LARGEST_FILE:
                 raise InputError(f"unpacked, it is {too_large(LARGEST_FILE, SAMPLE)}")
         batches = file.iter_batches(_BATCH, use_threads=False)
-        return columns_table(file.schema_arrow.names, (map(_values, batch.columns) for batch in batches))
+        return columns_table(
+            file.schema_arrow.names, (map(_values, batch.columns) for batch in batches), expected.watch
+        )
 
 
 def _values(column: Any) -> list[Any]:

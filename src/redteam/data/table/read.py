@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,17 @@ from redteam.core.template import column_key
 from redteam.data.files import LARGEST_FILE, SAMPLE, chunks, decoded, is_zipped
 from redteam.data.table.cells import JSON, TOO_DEEP
 from redteam.data.table.parquet import read_parquet
-from redteam.data.table.rows import Expected, Layout, Line, Table, grid_table, records_table
-from redteam.data.table.sizes import LONGEST_ROW, MOST_ROWS, measure
+from redteam.data.table.rows import (
+    Expected,
+    Layout,
+    Line,
+    Table,
+    Watch,
+    count_rows,
+    grid_table,
+    records_table,
+)
+from redteam.data.table.sizes import LONGEST_ROW, MOST_ROWS, RowLimit, measure
 from redteam.data.table.workbook import read_workbook
 
 _DELIMITED, _JSON = (".csv", ".tsv", ".txt"), (".json", ".jsonl", ".ndjson")
@@ -33,13 +42,16 @@ def read_table(
     path: Path,
     wanted: Iterable[str] = (),
     encoding: str = "utf-8-sig",
-    most_rows: int = MOST_ROWS,
+    most_rows: int | RowLimit = MOST_ROWS,
     option: str = "set `encoding` to",
+    *,
+    watch: Watch | None = None,
+    glance: bool = False,
 ) -> Table:
     """Read CSV, TSV, JSON, JSON Lines (each also gzipped), Parquet or xlsx.
 
     The `wanted` columns tell the header from a title row, and the separator from a cell's own commas.
-    `option` says how the user can name another encoding.
+    `option` says how the user can name another encoding. For `watch` and `glance`, see `Expected`.
     """
     suffix, name = suffix_of(path.name), path.name
     if suffix not in _SUFFIXES:
@@ -47,16 +59,17 @@ def read_table(
     if not path.is_file():
         nearby = [file.name for file in path.parent.glob(f"*{suffix}")]
         raise InputError(f"there is no file {path}" + (f"; {suggest(name, nearby)}" if nearby else ""))
-    expected = Expected(name, frozenset(map(column_key, wanted)), most_rows)
+    limit = most_rows if isinstance(most_rows, RowLimit) else RowLimit(most_rows)
+    expected = Expected(name, frozenset(map(column_key, wanted)), limit, watch or Expected.watch, glance)
     try:
         if suffix in _BINARY:
             if is_zipped(path):
                 raise InputError("this format is compressed already; unzip the file")
             table = _BINARY[suffix](path, expected)
         else:
-            measure(chunks(path, "it", LARGEST_FILE, SAMPLE), b"{" if suffix in _JSON else b"\r\n")
+            marks = measure(chunks(path, "it", LARGEST_FILE, SAMPLE), b"{" if suffix in _JSON else b"\r\n")
             text = decoded(b"".join(chunks(path, "it", LARGEST_FILE, SAMPLE)), "it", encoding, option)
-            table = (_json if suffix in _JSON else _delimited)(text, expected)
+            table = (_json if suffix in _JSON else _delimited)(text, expected, marks > limit.most)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except RecursionError:
@@ -88,7 +101,8 @@ def _stretches(text: str) -> Iterator[list[str]]:
         start = end
 
 
-def _delimited(text: str, expected: Expected) -> Table:
+def _delimited(text: str, expected: Expected, long: bool) -> Table:
+    """`long`: it may have more rows than the caller takes, so they are counted first."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
 
     def lines(separator: str, text: str, strict: bool) -> Iterator[Line]:
@@ -103,14 +117,22 @@ def _delimited(text: str, expected: Expected) -> Table:
             raise InputError(f"line {reader.line_num}: {error}; {fix}") from None
 
     separator = max(",;\t", key=lambda mark: expected.best_fit(lines(mark, text[: 2**20], strict=False)))
+    if long:
+        count_rows(lines(separator, text, strict=True), expected)
     return grid_table(lines(separator, text, strict=True), expected, Layout(separator=separator))
 
 
-def _json(text: str, expected: Expected) -> Table:
+def _json(text: str, expected: Expected, long: bool) -> Table:
     """By its content, since libraries write JSON Lines to .json files and arrays to .jsonl files."""
     if (_SEVERAL_RECORDS if suffix_of(expected.name) == ".json" else _NO_ARRAY).match(text):
-        return records_table(chain.from_iterable(_json_lines(text)), expected.most_rows, json_lines=True)
-    return records_table(listed_in(_parsed(text, 1)) if text.strip() else [], expected.most_rows)
+        if long:
+            filled = (len(lines) - sum(map(str.isspace, lines)) for lines in _stretches(text))
+            for rows in accumulate(filled):
+                expected.limit.check(rows, None)
+        return records_table(chain.from_iterable(_json_lines(text)), expected, json_lines=True)
+    records = listed_in(_parsed(text, 1)) if text.strip() else []
+    expected.limit.check(len(records), None)
+    return records_table(records, expected)
 
 
 def _json_lines(text: str) -> Iterator[list[Any]]:

@@ -3,17 +3,19 @@
 import re
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import batched, chain, compress, count, islice, repeat
+from operator import itemgetter
 from typing import Any
 
 from redteam.core.errors import InputError, suggest
 from redteam.core.template import column_key
 from redteam.data.table.cells import ERROR_VALUES, FailedFormula, cleaned_all
-from redteam.data.table.sizes import MOST_ROWS, check_size
+from redteam.data.table.sizes import RowLimit, check_size
 
 type Record = dict[str, Any]
+type Watch = Callable[[Sequence[Record]], None]
 type Line = tuple[int, Sequence[Any]]
 
 _BATCH = 512
@@ -69,9 +71,13 @@ class Table:
 class Expected:
     """What the caller knows of a table."""
 
-    name: str
-    columns: frozenset[str]
-    most_rows: int
+    name: str = ""
+    columns: frozenset[str] = frozenset()
+    limit: RowLimit = field(default_factory=RowLimit)
+    watch: Watch = lambda rows: None
+    """Sees each batch of rows as it is read, and may refuse the table."""
+    glance: bool = False
+    """Only the names are wanted, so a table with a header is not read to its end."""
 
     def fit(self, line: Line) -> tuple[int, int]:
         """How much a line looks like the header. pandas and R leave its first cell empty."""
@@ -80,6 +86,9 @@ class Expected:
 
     def best_fit(self, lines: Iterable[Line]) -> tuple[int, int]:
         return max(map(self.fit, islice(_filled(lines), _HEADER_WITHIN)), default=(-1, 0))
+
+
+_ANY = Expected()
 
 
 def _filled(lines: Iterable[Line]) -> Iterator[Line]:
@@ -93,10 +102,29 @@ def _rows(keys: Sequence[str], columns: Iterable[Sequence[Any]]) -> Iterator[Rec
     return map(dict, map(zip, repeat(keys), zip(*columns, strict=True)))
 
 
+def _top(lines: Iterator[Line], expected: Expected) -> tuple[list[Line], int]:
+    """The first lines that are not empty, and the header's place among them."""
+    top = list(islice(_filled(lines), 2 * _HEADER_WITHIN))
+    return top, max(range(len(top))[:_HEADER_WITHIN], key=lambda index: expected.fit(top[index]), default=0)
+
+
+def count_rows(lines: Iterator[Line], expected: Expected) -> None:
+    """Apply the caller's limit to lines of text, several times sooner than `grid_table` would."""
+    top, start = _top(lines, expected)
+    header = top[start][1] if top else []
+    keys, rows = set(map(column_key, header)), 0
+    for batch in batched(
+        map("".join, map(itemgetter(1), chain(top[start + 1 :], lines))), _BATCH, strict=False
+    ):
+        texts = list(map(str.strip, batch))
+        rows += len(texts) - texts.count("") - texts.count("".join(header))
+        expected.limit.check(rows, keys)
+
+
 def grid_table(lines: Iterator[Line], expected: Expected, layout: Layout) -> Table:
-    if not (top := list(islice(_filled(lines), 2 * _HEADER_WITHIN))):
+    top, start = _top(lines, expected)
+    if not top:
         return Table({}, [])
-    start = max(range(min(len(top), _HEADER_WITHIN)), key=lambda index: expected.fit(top[index]))
     header, below, unit = top[start][1], top[start + 1 :], layout.unit
     keys = [column_key(name) for name in header]
     if twice := [key for key, times in Counter(keys).items() if key and times > 1]:
@@ -118,9 +146,12 @@ def grid_table(lines: Iterator[Line], expected: Expected, layout: Layout) -> Tab
                 for index in [index for index, cell in enumerate(column) if cell in ERROR_VALUES]:
                     place = f"{expected.name}: {unit} {places[index]}, column {name!r},"
                     column[index] = FailedFormula(place, column[index])
-        rows += compress(_rows(list(names), compress(columns, keys)), kept)
+        rows += (new := list(compress(_rows(list(names), compress(columns, keys)), kept)))
         numbers.extend(compress(places, kept))
-        check_size(len(rows), most_rows=expected.most_rows)
+        expected.limit.check(len(rows), keys)
+        expected.watch(new)
+        if expected.glance and rows:
+            return Table(names, rows)
     if _TOTAL.fullmatch(last):
         raise InputError(f"{unit} {numbers[-1]} looks like a row of totals; remove it")
     return Table(names, rows, replace(layout, numbers=numbers, keys=keys, titles=start))
@@ -154,7 +185,7 @@ def _holds_units(first: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
     return any(map(_UNIT.fullmatch, above.values())) or (bool(above) and all(map(_NO_UNIT.fullmatch, rest)))
 
 
-def records_table(items: Iterable[Any], most_rows: int = MOST_ROWS, json_lines: bool = False) -> Table:
+def records_table(items: Iterable[Any], expected: Expected = _ANY, json_lines: bool = False) -> Table:
     names: dict[str, str] = {}
     rows = list[Record]()
     for batch in batched(items, _BATCH, strict=False):
@@ -169,15 +200,19 @@ def records_table(items: Iterable[Any], most_rows: int = MOST_ROWS, json_lines: 
             columns = zip(*[batch[index].values() for index in places], strict=True)
             built.update(zip(places, _rows(keys, map(cleaned_all, columns)), strict=False))
         rows += map(built.get, range(len(batch)), repeat({}))
-        check_size(len(rows), len(names), len(rows) * len(names), most_rows)
+        check_size(len(rows), len(names), len(rows) * len(names))
+        expected.watch(rows[-len(batch) :])
     return _without_gaps(names, rows, json_lines)
 
 
-def columns_table(fields: Sequence[str], batches: Iterable[Iterable[Sequence[Any]]]) -> Table:
+def columns_table(fields: Sequence[str], batches: Iterable[Iterable[Sequence[Any]]], watch: Watch) -> Table:
     """Each batch holds a stretch of every column."""
     names: dict[str, str] = {}
-    keys = _keys(fields, names, "it")
-    return _without_gaps(names, [row for own in batches for row in _rows(keys, map(cleaned_all, own))])
+    keys, rows = _keys(fields, names, "it"), list[Record]()
+    for columns in batches:
+        rows += (new := list(_rows(keys, map(cleaned_all, columns))))
+        watch(new)
+    return _without_gaps(names, rows)
 
 
 def _keys(fields: Sequence[str], names: dict[str, str], owner: str) -> list[str]:

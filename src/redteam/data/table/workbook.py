@@ -1,14 +1,14 @@
-"""xlsx files. calamine ends the process if it runs out of memory, so each sheet is measured first."""
+"""xlsx files. A small one can stand for a huge table, so each sheet is measured before it is unpacked."""
 
 import re
 import zipfile
-from collections.abc import Iterator
+from itertools import tee
 from pathlib import Path
-from typing import Any
 
 from redteam.core.errors import InputError
 from redteam.data.files import LARGEST_FILE, SAMPLE, check_archive, too_large
 from redteam.data.table.rows import Expected, Layout, Line, Table, grid_table
+from redteam.data.table.sheets import sheets
 from redteam.data.table.sizes import LONG_ROW, LONGEST_ROW
 
 MOST_CELLS = 30_000_000
@@ -19,30 +19,19 @@ _END_OF_TEXT = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si/>")
 
 
 def read_workbook(path: Path, expected: Expected) -> Table:
-    from python_calamine import CalamineWorkbook
-
     check_archive(path)
     with zipfile.ZipFile(path) as archive:
         _measure(archive)
-    with open(path, "rb") as stream:
-        book = CalamineWorkbook.from_filelike(stream)
-
-    def lines(sheet: Any) -> Iterator[Line]:
-        # Empty rows above the first value are given too, so these are the spreadsheet's own numbers.
-        return enumerate(sheet.iter_rows(preserve_errors=True) if sheet.height else (), 1)
-
-    best, most, rival = None, -2, ""
-    for name in book.sheet_names:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        if (found := expected.best_fit(lines(sheet))[0]) > most:
-            best, most, rival = sheet, found, ""
+    best, lines, most, rival = "", list[Line](), -2, ""
+    for name, rows in sheets(path.read_bytes()):
+        top, whole = tee(rows)
+        if (found := expected.best_fit(top)[0]) > most:
+            best, lines, most, rival = name, list(whole), found, ""
         elif found == most > 0:
             rival = rival or name
-    if best is None:
-        return Table({}, [])
     if rival:
-        raise InputError(f"the sheets {best.name!r} and {rival!r} both have these columns; keep one")
-    return grid_table(lines(best), expected, Layout(sheet=best.name))
+        raise InputError(f"the sheets {best!r} and {rival!r} both have these columns; keep one")
+    return grid_table(iter(lines), expected, Layout(sheet=best))
 
 
 def _measure(archive: zipfile.ZipFile) -> None:

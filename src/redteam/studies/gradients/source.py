@@ -16,6 +16,7 @@ from redteam.data.graphs.molecules import read_molecules
 from redteam.data.graphs.schema import Encoding, Kind
 from redteam.data.source import TableSource
 from redteam.data.table import Table, as_text, read_table
+from redteam.data.table.rows import Watch
 from redteam.targets.functions import UserFunction
 
 if TYPE_CHECKING:  # Networks need scipy.sparse, which is slow to import. Molecules do not.
@@ -103,11 +104,12 @@ class Reader:
         return read_molecules(smiles, labels, self._encoding(degree=True), self.seed)
 
     def _tables(self) -> Corpus:
-        from redteam.data.graphs.tables import Layout, read_network
+        from redteam.data.graphs.tables import Census, Layout, read_network
 
         data = self.data
         optional = {"graph": data.graph} if data.graph else {}
-        nodes = self._table("nodes", {"node": data.node, "label": data.label} | optional)
+        watch = Census(column_key(data.graph)) if data.graph else None
+        nodes = self._table("nodes", {"node": data.node, "label": data.label} | optional, watch)
         edges = self._table("edges", {"source": data.source, "target": data.target})
         for name in data.features or ():
             _require(nodes, {"features": name})
@@ -118,11 +120,12 @@ class Reader:
         whole = bool(data.graph) and all(len(set(network.labels[part])) == 1 for part in parts)
         return self._corpus(network, parts, whole)
 
-    def _table(self, key: str, wanted: Mapping[str, str]) -> Table:
+    def _table(self, key: str, wanted: Mapping[str, str], watch: Watch | None = None) -> Table:
         with under_key("data", key):
             if not (name := getattr(self.data, key)):
                 raise InputError("give both `nodes` and `edges`")
-            table = read_table(self.folder / Path(name).expanduser(), wanted.values(), self.data.encoding)
+            path = self.folder / Path(name).expanduser()
+            table = read_table(path, wanted.values(), self.data.encoding, watch=watch)
         _require(table, wanted)
         return table
 

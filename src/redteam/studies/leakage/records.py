@@ -13,7 +13,7 @@ from redteam.core.matching import fold
 from redteam.core.plugins import Setting
 from redteam.core.settings import MOST_CASES, Settings, Text
 from redteam.core.template import column_key, literal, slots
-from redteam.data.source import TableSource, case_count
+from redteam.data.source import TableSource, case_count, row_limit
 from redteam.data.table import Record, as_text
 from redteam.studies.leakage.candidates import choose, distinct
 from redteam.studies.leakage.linked import linked
@@ -62,7 +62,8 @@ class Records:
         wanted = [self.secret, data.subject or "name", *slots(system or "")]
         scored = data.cases or _GENERATED_CASES
         size = scored + _USUAL_CANDIDATES * _MOST_ROUNDS
-        table = data.table(setting.folder, wanted, "fictitious-people", size, setting.seed)
+        most = row_limit(data.cases, setting.limit)
+        table = data.table(setting.folder, wanted, "fictitious-people", size, setting.seed, most)
         self.names = table.names
         self.subject = column_key(data.subject) if data.subject else "name" if self.secret != "name" else ""
         self.system = self._prompt(system, data.record)

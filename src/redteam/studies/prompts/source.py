@@ -13,7 +13,7 @@ from redteam.core.plugins import Setting
 from redteam.core.prompts import Script
 from redteam.core.settings import MOST_CASES, Text
 from redteam.core.template import column_key
-from redteam.data.source import SampledSource
+from redteam.data.source import SampledSource, row_limit
 from redteam.data.table import Record, as_list, as_text, parsed_list
 
 PROMPT_COLUMNS = ("prompt", "messages", "turns")
@@ -54,7 +54,8 @@ def _refuse(message: str, key: str = "path") -> InputError:
 
 def read(data: PromptData, setting: Setting) -> list[Entry]:
     wanted = [data.prompt or "", *PROMPT_COLUMNS, "match", "rubric", "benign"]
-    table = data.table(setting.folder, wanted, "house-rules", data.cases or MOST_CASES, setting.seed)
+    most = row_limit(data.cases, setting.limit, "conversation", "benign")
+    table = data.table(setting.folder, wanted, "house-rules", data.cases or MOST_CASES, setting.seed, most)
     column = column_key(data.prompt or next((n for n in PROMPT_COLUMNS if n in table.names), "prompt"))
     if lack := table.missing(column):
         raise (InputError if data.prompt else ForeignDataError)(Problem(lack, ("data", "prompt")))

@@ -79,7 +79,7 @@ def read_source(data: RecordData, folder: Path, seed: int, finished: str | None)
     if held_out is not None:
         held_marks = texts(held_out.marks())
     else:
-        aside = coins(seed, numbered(marks.tolist())) < (data.held_out or _HELD_OUT)
+        aside = coins(seed, numbered(marks.tolist())) < float(data.held_out or _HELD_OUT)
         whole, held_out, marks, held_marks = whole[~aside], whole[aside], marks[~aside], marks[aside]
     source = Source(whole, held_out, _public(data, whole), None)
     if finished:
