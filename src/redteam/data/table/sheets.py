@@ -52,7 +52,7 @@ def _received(workbook: bytes) -> Iterator[tuple[str, tuple[Row, ...]]]:
 def _unpacked(workbook: bytes) -> Iterator[tuple[str, tuple[Row, ...]]]:
     from python_calamine import CalamineWorkbook, CellError
 
-    copyreg.pickle(CellError, lambda error: (str, (str(error),)))
+    copyreg.dispatch_table[CellError] = lambda error: (str, (str(error),))  # It is sent as its text.
     book = CalamineWorkbook.from_filelike(io.BytesIO(workbook))
     for name in book.sheet_names:
         if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height:
