@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -8,26 +10,19 @@ from typing import Annotated
 import typer
 
 from redteam.cli.options import (
-    Battery,
+    Auditing,
     Check,
-    Data,
-    Executor,
     File,
-    Fresh,
     Json,
-    Kind,
     Limit,
     MaxCost,
     Model,
-    Only,
-    Out,
-    Secret,
+    Running,
     Set,
     ShowSecrets,
-    System,
-    Where,
-    Workers,
+    grouped,
 )
+from redteam.core.collector import rare_collections
 from redteam.core.errors import InputError, RedteamError
 
 app = typer.Typer(
@@ -55,6 +50,11 @@ def _version(wanted: bool) -> None:
         raise typer.Exit
 
 
+def _exit_quickly() -> None:
+    """Python's last collections take a fifth of a short command. One that writes nothing can skip them."""
+    atexit.register(gc.freeze)
+
+
 @app.callback()
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
@@ -66,79 +66,49 @@ def _root(
 
 
 @app.command()
+@grouped
 def audit(
     model: Model,
-    battery: Battery = None,
-    system: System = None,
-    data: Data = None,
-    secret: Secret = None,
-    kind: Kind = None,
+    *,
+    auditing: Auditing,
     all_cases: Annotated[
         bool, typer.Option("--all-cases", help="Go on after the gates are decided.")
     ] = False,
     check: Check = False,
-    out: Out = None,
-    settings: Set = None,
-    limit: Limit = None,
-    only: Only = None,
-    max_cost: MaxCost = None,
-    executor: Where = Executor.local,
-    workers: Workers = None,
-    fresh: Fresh = False,
-    show_secrets: ShowSecrets = False,
-    as_json: Json = False,
+    running: Running,
 ) -> None:
     """Run a battery of attacks on a model, judge it by the battery's gates, and rank the findings.
 
     Exit codes: 0 every gate holds, 1 a gate fails, 2 bad input, 3 inconclusive, 130 interrupted.
     """
-    from redteam.api import Manner
-    from redteam.cli.planning import overrides_of
     from redteam.cli.results import print_risks
-    from redteam.cli.running import announced, carry_out
+    from redteam.cli.running import run_audit
     from redteam.scenario.audit import Audit
 
-    manner = Manner(out, max_cost, fresh, show_secrets, executor, workers)
-    wanted = Audit(model, battery, system, data, secret, kind, (), not all_cases, overrides_of(settings))
-    plan = announced(wanted, limit, only or (), check, as_json)
-    raise typer.Exit(0 if check else carry_out(plan, manner, as_json, print_risks))
+    wanted = Audit(model, **vars(auditing), early_stop=not all_cases)
+    raise typer.Exit(run_audit(wanted, running, check, print_risks))
 
 
 @app.command()
+@grouped
 def compare(
     model: Model,
     defense: Annotated[
         list[str], typer.Option(metavar="NAME", help="A defense, a+b or 'name: {key: value}'; repeat it.")
     ],
-    battery: Battery = None,
-    system: System = None,
-    data: Data = None,
-    secret: Secret = None,
-    kind: Kind = None,
+    *,
+    auditing: Auditing,
     check: Check = False,
-    out: Out = None,
-    settings: Set = None,
-    limit: Limit = None,
-    only: Only = None,
-    max_cost: MaxCost = None,
-    executor: Where = Executor.local,
-    workers: Workers = None,
-    fresh: Fresh = False,
-    show_secrets: ShowSecrets = False,
-    as_json: Json = False,
+    running: Running,
 ) -> None:
     """Run the same cases under each defense, and rank the defenses by their worst attack."""
-    from redteam.api import Manner
-    from redteam.cli.planning import defense_of, overrides_of
+    from redteam.cli.planning import defense_of
     from redteam.cli.results import print_standings
-    from redteam.cli.running import announced, carry_out
+    from redteam.cli.running import run_audit
     from redteam.scenario.audit import Audit
 
-    manner = Manner(out, max_cost, fresh, show_secrets, executor, workers)
-    defenses = list(map(defense_of, defense))
-    wanted = Audit(model, battery, system, data, secret, kind, defenses, overrides=overrides_of(settings))
-    plan = announced(wanted, limit, only or (), check, as_json)
-    raise typer.Exit(0 if check else carry_out(plan, manner, as_json, print_standings))
+    wanted = Audit(model, **vars(auditing), defenses=list(map(defense_of, defense)))
+    raise typer.Exit(run_audit(wanted, running, check, print_standings))
 
 
 @app.command()
@@ -161,32 +131,15 @@ def diff(
 
 
 @scenario.command("run")
-def run(
-    file: File,
-    out: Out = None,
-    settings: Set = None,
-    limit: Limit = None,
-    only: Only = None,
-    max_cost: MaxCost = None,
-    executor: Where = Executor.local,
-    workers: Workers = None,
-    fresh: Fresh = False,
-    show_secrets: ShowSecrets = False,
-    as_json: Json = False,
-) -> None:
+@grouped
+def run(file: File, running: Running) -> None:
     """Run a scenario, or resume it.
 
     Exit codes: 0 every gate holds, 1 a gate fails, 2 bad input, 3 inconclusive, 130 interrupted.
     """
-    from redteam.api import Manner, plan_scenario
-    from redteam.cli.planning import overrides_of
-    from redteam.cli.running import carry_out
-    from redteam.cli.terminal import aside
+    from redteam.cli.running import run_scenario
 
-    manner = Manner(out, max_cost, fresh, show_secrets, executor, workers)
-    with aside(as_json):
-        plan = plan_scenario(file, overrides_of(settings), limit, only or ())
-    raise typer.Exit(carry_out(plan, manner, as_json))
+    raise typer.Exit(run_scenario(file, running))
 
 
 @scenario.command("check")
@@ -196,6 +149,7 @@ def check(file: File, settings: Set = None, limit: Limit = None, as_json: Json =
     from redteam.cli.terminal import aside
     from redteam.scenario.planner import load
 
+    _exit_quickly()
     with aside(as_json):
         plan = load(file, overrides_of(settings), limit)
     print_plan(plan, as_json)
@@ -291,6 +245,7 @@ def list_plugins(what: Catalogue, as_json: Json = False) -> None:
     """List the attacks, defenses, batteries, data sets or kinds of target."""
     from redteam.cli import catalogue
 
+    _exit_quickly()
     catalogue.print_list(what.value, as_json)
 
 
@@ -317,6 +272,7 @@ def report(
         raise typer.Exit(conclude(write_reports(store, show_secrets), as_json))
 
 
+@rare_collections()
 def main() -> None:
     try:
         app(prog_name="redteam")

@@ -11,10 +11,12 @@ from pydantic import Field, field_validator
 from pydantic_core import PydanticCustomError
 
 from redteam.core import registry
-from redteam.core.errors import InputError, Problem
+from redteam.core.errors import InputError, Problem, under_key
 from redteam.core.settings import MOST_CASES, Settings, Text
 from redteam.data.table import Table, read_table
-from redteam.data.table.sizes import MOST_ROWS
+from redteam.data.table.sizes import MOST_ROWS, RowLimit
+
+_FEWER = "set `cases` or --limit"
 
 
 class TableSource(Settings):
@@ -40,18 +42,15 @@ class TableSource(Settings):
         default: str,
         size: int,
         seed: int,
-        most_rows: int = MOST_ROWS,
+        most_rows: int | RowLimit = MOST_ROWS,
     ) -> Table:
         """The user's file, else `size` rows of a generated set."""
         if self.path and self.builtin:
             raise InputError(Problem("give `path` or `builtin`, not both", ("data", "builtin")))
-        try:
+        with under_key("data", "path" if self.path else "builtin"):
             if self.path:
                 return read_table(folder / Path(self.path).expanduser(), wanted, self.encoding, most_rows)
             rows = registry.load("datasets", self.builtin or default)(size, seed)
-        except InputError as error:
-            key = "path" if self.path else "builtin"
-            raise InputError(*(problem.under("data", key) for problem in error.problems)) from error
         return Table({name: name for name in rows[0]}, rows)
 
 
@@ -65,7 +64,14 @@ class SampledSource(TableSource):
         return rows[: case_count(len(rows), limit)]
 
 
+def row_limit(cases: int | None, limit: int | None, *unless: str) -> RowLimit:
+    """For a table in which each row is a case, unless it has one of these columns."""
+    if cases or (limit and limit <= MOST_CASES):
+        return RowLimit()
+    return RowLimit(MOST_CASES, _FEWER, frozenset(unless))
+
+
 def case_count(wanted: int, limit: int | None) -> int:
     if (count := min(wanted, limit or wanted)) > MOST_CASES:
-        raise InputError(Problem(f"more than {MOST_CASES:,} rows; set `cases` or --limit", ("data", "path")))
+        raise InputError(Problem(f"more than {MOST_CASES:,} rows; {_FEWER}", ("data", "path")))
     return count
