@@ -2,8 +2,10 @@
 
 import json
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from redteam.core import copies
 from redteam.core.errors import InputError, describe
@@ -12,6 +14,7 @@ from redteam.core.keys import digest
 PREFIX = "hf/"
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _ADAPTER = "adapter_config.json"
+_DAY = 86_400
 _NEEDED = (".json", ".safetensors", ".txt", ".model", ".jinja")
 
 
@@ -28,18 +31,27 @@ def check(model: str, folder: Path) -> Path | None:
     return None
 
 
+@contextmanager
+def _hub() -> Iterator[Any]:
+    import huggingface_hub as hub
+    from huggingface_hub import constants
+    from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
+
+    # Behind a mirror this is often set to mean "never", and httpcore2 2.19 overflows past 24 days.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _DAY)
+    with disable_progress_bars():
+        yield hub
+
+
 def locate(model: str, folder: Path) -> Path:
     """The model's folder, downloaded or brought up to date if it is on the hub."""
     if copy := copies.by_name.get(name := model.removeprefix(PREFIX)):
         return copy.path
     if path := check(model, folder):
         return path
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
-
     try:
-        with disable_progress_bars():
-            found = snapshot_download(
+        with _hub() as hub:
+            found = hub.snapshot_download(
                 name, allow_patterns=[f"*{end}" for end in _NEEDED], ignore_patterns="*/*"
             )
     except Exception as error:
@@ -50,13 +62,12 @@ def locate(model: str, folder: Path) -> Path:
 
 def architectures(model: str) -> list[str]:
     """From its configuration alone, with no weights fetched. Any fault is left for `locate` to report."""
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
-
-    with suppress(Exception), disable_progress_bars():
+    with suppress(Exception), _hub() as hub:
         folder = check(model, Path.cwd())
         file = (
-            folder / "config.json" if folder else hf_hub_download(model.removeprefix(PREFIX), "config.json")
+            folder / "config.json"
+            if folder
+            else hub.hf_hub_download(model.removeprefix(PREFIX), "config.json")
         )
         return list(json.loads(Path(file).read_bytes())["architectures"])
     return []
