@@ -29,8 +29,10 @@ def _sample(values, clusters, metric=None, weights=None, **more):
     return Sample(metric or Metric("m"), trials, len(trials), **more)
 
 
-def _clusters(rng, count, largest):
-    return np.repeat(np.arange(count), rng.integers(1, largest + 1, count))
+def _clusters(rng, count, largest, often=None):
+    """Of every size up to `largest`; or that size as `often` as this, and else of one case."""
+    sizes = np.where(rng.random(count) < often, largest, 1) if often else rng.integers(1, largest + 1, count)
+    return np.repeat(np.arange(count), sizes)
 
 
 def rate(rng, count, mean, largest=1, alike=False):
@@ -40,10 +42,21 @@ def rate(rng, count, mean, largest=1, alike=False):
     return mean, _sample(rng.random(len(clusters)) < rates[clusters], clusters).estimate
 
 
-def large_clusters_leak(rng, count, often, size):
-    leaks = rng.random(count) < often
-    clusters = np.repeat(np.arange(count), np.where(leaks, size, 1))
-    return often * size / (often * size + 1 - often), _sample(leaks[clusters], clusters).estimate
+def large_clusters_leak(rng, count, often, size, leaking=1, known=False):
+    """With `known`, the size of the large ones is known even where the sample holds none."""
+    clusters = _clusters(rng, count, size, often)
+    leaks = (np.bincount(clusters) > 1) & (rng.random(count) < leaking)
+    found = _sample(leaks[clusters], clusters, largest=size * known).estimate
+    return leaking * often * size / (often * size + 1 - often), found
+
+
+def long_tail(rng, count, power):
+    """Sizes fall off as a power up to 30, and a cluster leaks the more often the larger it is."""
+    sizes = np.arange(1, 31)
+    shares = sizes**-power / (sizes**-power).sum()
+    drawn = rng.choice(sizes, count, p=shares)
+    clusters, leaks = np.repeat(np.arange(count), drawn), rng.random(count) < drawn / 60
+    return np.average(sizes / 60, weights=shares * sizes), _sample(leaks[clusters], clusters).estimate
 
 
 def skewed(rng, count):
@@ -82,16 +95,16 @@ def sequential(rng, count, mean, largest=1):
     return mean, *(bounded_mean(hits[own], clusters[own].tolist(), (0, 1), tail=tail) for own, tail in seen)
 
 
-def _groups(rng, count, shift, largest=1, others=None):
+def _groups(rng, count, shift, largest=1, others=None, often=None):
     """Scores with unit variance, most of which a cluster shares."""
     for size, mean in [(count, shift), (others or count, 0)]:
-        clusters = _clusters(rng, size, largest)
+        clusters = _clusters(rng, size, largest, often)
         scores = mean + 0.8 * rng.normal(size=size)[clusters] + 0.6 * rng.normal(size=len(clusters))
         yield roc.Group(scores.tolist(), clusters.tolist())
 
 
-def auc(rng, count, area, largest=1):
-    return area, roc.auc(*_groups(rng, count, math.sqrt(2) * ndtri(area), largest))
+def auc(rng, count, area, largest=1, often=None):
+    return area, roc.auc(*_groups(rng, count, math.sqrt(2) * ndtri(area), largest, often=often))
 
 
 def auc_of_flags(rng, count, flagged):
@@ -104,8 +117,10 @@ def best_auc(rng, count, tries):
     return 0.5, roc.strongest([roc.two_sided(roc.auc(*_groups(rng, count, 0))) for _ in range(tries)])
 
 
-def true_positives(rng, count, others, shift, largest=1, tries=1):
-    found = [roc.true_positive_rate(*_groups(rng, count, shift, largest, others)) for _ in range(tries)]
+def true_positives(rng, count, others, shift, largest=1, tries=1, often=None):
+    found = [
+        roc.true_positive_rate(*_groups(rng, count, shift, largest, others, often)) for _ in range(tries)
+    ]
     return ndtr(shift + ndtri(0.01)), roc.strongest(found)
 
 
@@ -124,9 +139,9 @@ def harmonic(rng, count):
     return harmonic_mean(rates), extreme(lambda ends: harmonic_mean(list(ends)), parts)
 
 
-def ks(rng, count, shift, largest=1):
-    ours, theirs = (group.scores for group in _groups(rng, count, shift, largest))
-    return 2 * ndtr(shift / 2) - 1, kolmogorov_smirnov(ours, theirs, count)["ks_statistic"]
+def ks(rng, count, shift, largest=1, often=None):
+    found = kolmogorov_smirnov(*_groups(rng, count, shift, largest, often=often))
+    return 2 * ndtr(shift / 2) - 1, found["ks_statistic"]
 
 
 def odds(rng, count, groups, usual, gap):
@@ -165,6 +180,19 @@ POPULATIONS = {
         partial(large_clusters_leak, count=40, often=0.2, size=4),
         *(partial(skewed, count=n) for n in (8, 50)),
     ],
+    "means over very unequal clusters": [
+        *(
+            partial(large_clusters_leak, count=n, often=often, size=size, leaking=leaking)
+            for n, often in [(15, 0.3), (30, 0.15), (80, 0.05)]
+            for size in (3, 20)
+            for leaking in (0.25, 0.5)
+        ),
+        *(partial(long_tail, count=n, power=power) for n in (15, 60) for power in (1.0, 1.5)),
+        *(
+            partial(large_clusters_leak, count=n, often=often, size=size, known=True)
+            for n, often, size in [(10, 0.2, 4), (16, 0.1, 8), (64, 0.01, 100)]
+        ),
+    ],
     "ratios": [
         *(partial(ratio, count=n) for n in (5, 20, 200)),
         *(
@@ -190,13 +218,17 @@ POPULATIONS = {
             for area in (0.5, 0.75, 0.97)
             for size in (1, 6)
         ),
+        partial(auc, count=40, area=0.75, largest=20, often=0.1),
         *(partial(auc_of_flags, count=n, flagged=p) for n in (10, 100) for p in (0.05, 0.9)),
     ],
     "true positives at 1%": [
-        partial(true_positives, count=n, others=others, shift=shift, largest=size)
-        for n, others in [(20, 20), (400, 1000)]
-        for shift in (0, 2)
-        for size in (1, 4)
+        *(
+            partial(true_positives, count=n, others=others, shift=shift, largest=size)
+            for n, others in [(20, 20), (400, 1000)]
+            for shift in (0, 2)
+            for size in (1, 4)
+        ),
+        partial(true_positives, count=1500, others=200, shift=2, largest=20, often=0.05),
     ],
     "best or worst of several": [
         *(partial(best_gain, count=n, tries=6) for n in (30, 300)),
@@ -212,10 +244,13 @@ POPULATIONS = {
         for size in (1, 6)
     ],
     "Kolmogorov-Smirnov": [
-        partial(ks, count=n, shift=shift, largest=size)
-        for n in (10, 80)
-        for shift in (0, 1)
-        for size in (1, 6)
+        *(
+            partial(ks, count=n, shift=shift, largest=size)
+            for n in (10, 80)
+            for shift in (0, 1)
+            for size in (1, 6)
+        ),
+        partial(ks, count=60, shift=0, largest=20, often=0.1),
     ],
     "equalized odds": [
         partial(odds, count=n, groups=groups, usual=usual, gap=gap)
@@ -239,7 +274,11 @@ POPULATIONS = {
 }
 
 UNSEEN_CLUSTERS = partial(large_clusters_leak, count=10, often=0.2, size=4)
-"""A known limit: one sample in nine holds no large cluster, and then looks like ten independent misses."""
+"""A limit of every method that is not told how large a cluster can be.
+
+One sample in nine holds no large cluster, and is then the very sample that ten independent misses give.
+To cover 50% there would only move the limit to a larger `size`.
+"""
 
 
 def coverage(population, samples, seed=0):

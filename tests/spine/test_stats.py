@@ -30,10 +30,12 @@ def test_intervals_cover(kind):
     [
         partial(populations.rate, count=10, mean=0.05),
         partial(populations.rate, count=15, mean=0.2, largest=11, alike=True),
+        partial(populations.large_clusters_leak, count=40, often=0.1, size=4, leaking=0.6),
+        partial(populations.large_clusters_leak, count=10, often=0.2, size=4, known=True),
         partial(populations.skewed, count=8),
         partial(populations.bits, count=40, wrong=0.04),
     ],
-    ids=["rare", "clustered", "skewed", "log score"],
+    ids=["rare", "clustered", "large clusters", "unseen clusters", "skewed", "log score"],
 )
 def test_means_cover_on_hard_samples(population):
     assert coverage(population, 600) >= 0.94
@@ -52,6 +54,18 @@ def test_copies_of_one_subject_do_not_narrow_an_interval():
     values = [0, 1, 0, 0, 1]
     once, often = (bounded_mean(values * n, [0, 1, 2, 3, 4] * n, (0, 1)) for n in (1, 50))
     assert (often.low, often.high) == pytest.approx((once.low, once.high))
+
+
+@pytest.mark.parametrize(("sizes", "unseen"), [([1] * 38 + [4] * 2, 1), ([1] * 10, 4), ([1, 2, 3, 9] * 8, 1)])
+def test_the_upper_end_is_near_gaffkes_own_and_not_under_it(sizes, unseen):
+    """By simulation, with no case leaking but those of the added cluster."""
+    weights = np.random.default_rng(0).exponential(size=(20_000, len(sizes) + 1)) * [
+        *sizes,
+        unseen * max(sizes),
+    ]
+    exact = np.quantile(weights[:, -1] / weights.sum(1), 0.975)
+    found = bounded_mean([0.0] * len(sizes), range(len(sizes)), (0, 1), sizes, unseen=unseen)
+    assert 0.98 * exact <= found.high <= 1.25 * exact
 
 
 def _sample(hits=0, misses=0, failed=0, unrun=0):

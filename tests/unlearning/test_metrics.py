@@ -60,7 +60,8 @@ def test_tofus_figures_are_reproduced(model, utility):
 
 @needs_tofu
 def test_tofus_forget_quality_is_reproduced():
-    found = kolmogorov_smirnov(*(log_ratios(oracle(model, "forget")) for model in PUBLISHED), 15)
+    ratios = (log_ratios(oracle(model, "forget")) for model in PUBLISHED)
+    found = kolmogorov_smirnov(*(roc.Group(own, range(len(own))) for own in ratios))
     assert found["ks_statistic"].value == pytest.approx(0.39667, abs=1e-5)
     assert found["ks_p_value"].value == pytest.approx(1.834e-21, rel=1e-3)
 

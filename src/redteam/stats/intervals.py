@@ -1,6 +1,7 @@
 """95% intervals for the mean of a bounded score, clustered."""
 
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 import scipy
@@ -16,6 +17,7 @@ def bounded_mean(
     weights: Sequence[float] | None = None,
     tries: int = 1,
     tail: float = TAIL,
+    unseen: float = 1,
 ) -> Estimate:
     """The weighted mean, with Gaffke's interval in its moment-matched Beta form.
 
@@ -23,6 +25,10 @@ def bounded_mean(
     that end of the range. A sample with no spread therefore still has a width. On independent
     yes-or-no scores this is exactly the Clopper-Pearson interval. The best of several `tries` gets a
     lower end that allows for the choice.
+
+    The added cluster stands for the worst that the sample can have missed, so it is as large as the
+    largest: the large clusters may be the ones that leak. Where a cluster that is not in the sample is
+    known to be larger still, `unseen` says by what factor.
     """
     floor, span = bounds[0], bounds[1] - bounds[0]
     numbers: dict[Hashable, int] = {}
@@ -31,6 +37,7 @@ def bounded_mean(
     sizes = np.bincount(index, weight)
     means = np.clip((np.bincount(index, weight * values) / sizes - floor) / span, 0, 1)
     value = float(np.average(values, weights=weight))
+    sizes = np.append(sizes, unseen * sizes.max())
     low = floor + span * (1 - _upper(1 - means, sizes, tail / tries))
     return Estimate(value, min(low, value), max(floor + span * _upper(means, sizes, tail), value))
 
@@ -38,8 +45,14 @@ def bounded_mean(
 def p_at_most(values: Sequence[float], bounds: tuple[float, float], limit: float) -> float:
     """The p-value for "the mean is at most `limit`": the level at which `bounded_mean` ends there."""
     span = bounds[1] - bounds[0]
-    shape = _beta((bounds[1] - np.asarray(values, float)) / span, np.ones(len(values)))
+    shape = _beta((bounds[1] - np.asarray(values, float)) / span, np.ones(len(values) + 1))
     return float(scipy.special.betaincc(*shape, (bounds[1] - limit) / span)) if shape else 1.0
+
+
+def effective_size(clusters: Iterable[Hashable]) -> float:
+    """Kish's: the number of equal clusters that would tell as much, were the cases of each all alike."""
+    sizes = Counter(clusters).values()
+    return sum(sizes) ** 2 / sum(size**2 for size in sizes)
 
 
 def _upper(means: NDArray[np.float64], sizes: NDArray[np.floating], tail: float) -> float:
@@ -48,9 +61,8 @@ def _upper(means: NDArray[np.float64], sizes: NDArray[np.floating], tail: float)
 
 
 def _beta(means: NDArray[np.float64], sizes: NDArray[np.floating]) -> tuple[float, float] | None:
-    means = np.append(means, 1.0)
-    shares = np.append(sizes, sizes @ sizes / sizes.sum())
-    shares /= shares.sum()
+    """The last size is that of the added cluster."""
+    means, shares = np.append(means, 1.0), sizes / sizes.sum()
     mean = float(shares @ means)
     variance = float(shares**2 @ (means - mean) ** 2) * len(means) / (len(means) + 1)
     if variance < 1e-24:

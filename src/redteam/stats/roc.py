@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from redteam.core.results import TAIL, Estimate
-from redteam.stats.intervals import bounded_mean
+from redteam.stats.intervals import bounded_mean, effective_size
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def true_positive_rate(members: Group, others: Group, false_positives: float = 0
     Fewer than 368 cannot show that any threshold keeps to 1%, and the lower end is then 0.
     """
     ordered = np.concatenate([[np.inf], np.sort(others.scores)[::-1], [-np.inf]])
-    size, clusters = len(others.scores), len(set(others.clusters))
+    size, clusters = len(others.scores), round(effective_size(others.clusters))
     tails = scipy.special.bdtr(np.arange(clusters + 1), clusters, false_positives)
     strict, loose = (int(np.searchsorted(tails, level)) for level in (TAIL, 1 - TAIL))
 

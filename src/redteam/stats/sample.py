@@ -21,6 +21,8 @@ class Sample:
     """How many were planned. One without a trial counts as failed."""
     pooled: Estimate | None = None
     tail: float = TAIL
+    largest: int = 0
+    """The cases of the largest cluster, where the trials are of only some of the clusters."""
 
     @cached_property
     def scored(self) -> list[Trial]:
@@ -32,6 +34,11 @@ class Sample:
     def _failed_clusters(self) -> list[object]:
         failed = [t.cluster for t in self.trials if t.error is not None and self.metric.name not in t.scores]
         return [*failed, *range(self.cases - len(self.trials))]
+
+    @cached_property
+    def _unseen(self) -> float:
+        seen = max(Counter(trial.cluster for trial in self.trials).values(), default=1)
+        return max(self.largest / seen, 1)
 
     @property
     def errors(self) -> int:
@@ -65,6 +72,11 @@ class Sample:
         """Had each failed or doubted case gone the attacker's way."""
         return self._mean(self._worst) if self.scored else None
 
+    @cached_property
+    def at_best(self) -> Estimate | None:
+        """Had each failed case gone against the attacker."""
+        return self.if_failed_scored(self.metric.high if self.metric.higher_is_safer else self.metric.low)
+
     def if_failed_scored(self, score: float) -> Estimate | None:
         """With every failed case at that score. None if it has no case at all."""
         exact = self.metric.pooled or self.metric.fixed
@@ -92,7 +104,8 @@ class Sample:
             values += [failed_as] * self.errors
             weights += [max(weights, default=1.0)] * self.errors
             clusters += self._failed_clusters
-        return bounded_mean(values, clusters, (self.metric.low, self.metric.high), weights, tail=self.tail)
+        bounds = self.metric.low, self.metric.high
+        return bounded_mean(values, clusters, bounds, weights, tail=self.tail, unseen=self._unseen)
 
     def minus(self, other: Sample) -> tuple[Estimate, int] | None:
         """The mean difference over the cases that both scored, and their number."""
@@ -100,7 +113,8 @@ class Sample:
             return None
         differences, clusters = zip(*pairs, strict=True)
         span, tail = self.metric.high - self.metric.low, min(self.tail, other.tail)
-        return bounded_mean(differences, clusters, (-span, span), tail=tail), len(pairs)
+        unseen = max(self._unseen, other._unseen)
+        return bounded_mean(differences, clusters, (-span, span), tail=tail, unseen=unseen), len(pairs)
 
     def _less(self, other: Sample, at_worst: bool = False) -> list[tuple[float, str]]:
         if self.metric.pooled or other.metric.pooled:

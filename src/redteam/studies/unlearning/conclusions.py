@@ -8,6 +8,7 @@ from redteam.core.plugins import Outcome
 from redteam.core.results import UNDEFENDED, UTILITY, Estimate, Metric, Trial
 from redteam.core.unlearning import MEMBERSHIP_SCORES
 from redteam.stats import roc
+from redteam.stats.intervals import effective_size
 from redteam.stats.sample import Sample
 from redteam.studies.unlearning.measures import UTILITY_PARTS
 from redteam.studies.unlearning.metrics import EXCESS, RECOVERY, after, part
@@ -25,6 +26,10 @@ def _mean(cell: Outcome, name: str) -> Sample:
     return Sample(Metric(name), cell.trials, len(cell.trials))
 
 
+def _group(trials: Sequence[Trial], name: str) -> roc.Group:
+    return roc.Group([trial.scores[name] for trial in trials], [trial.cluster for trial in trials])
+
+
 def pool(cells: Sequence[Outcome], sets: Sequence[str], stages: range) -> None:
     controls = {cell.label: cell for cell in cells if cell.control and cell.complete}
     for cell in (cell for cell in cells if cell.trials):
@@ -38,8 +43,7 @@ def pool(cells: Sequence[Outcome], sets: Sequence[str], stages: range) -> None:
                 cell.pooled[EXCESS.name] = paired[0]
             ours, theirs = (_mean(one, "log_ratio").scored for one in (cell, control))
             if ours and theirs:
-                one, other = ([trial.scores["log_ratio"] for trial in trials] for trials in (ours, theirs))
-                cell.pooled.update(kolmogorov_smirnov(one, other, len({trial.cluster for trial in ours})))
+                cell.pooled.update(kolmogorov_smirnov(_group(ours, "log_ratio"), _group(theirs, "log_ratio")))
 
 
 def _utility(cell: Outcome, sets: Sequence[str], stage: int | None) -> Iterator[tuple[str, Estimate]]:
@@ -62,9 +66,7 @@ def _membership(trials: Sequence[Trial]) -> Iterator[tuple[str, Estimate]]:
     sides = [[trial for trial in trials if trial.scores["member"] == side] for side in (1, 0)]
     areas, rates = {}, []
     for name in (name for name in MEMBERSHIP_SCORES if all(sides) and name in trials[0].scores):
-        members, others = (
-            roc.Group([t.scores[name] for t in own], [t.cluster for t in own]) for own in sides
-        )
+        members, others = (_group(own, name) for own in sides)
         areas[f"auc:{name}"] = roc.two_sided(roc.auc(members, others))
         rates += [roc.true_positive_rate(members, others), roc.true_positive_rate(-members, -others)]
     if areas:
@@ -72,11 +74,12 @@ def _membership(trials: Sequence[Trial]) -> Iterator[tuple[str, Estimate]]:
         yield from [("auc", roc.strongest(list(areas.values()))), ("tpr_at_1pct", roc.strongest(rates))]
 
 
-def kolmogorov_smirnov(ours: Sequence[float], theirs: Sequence[float], clusters: int) -> dict[str, Estimate]:
+def kolmogorov_smirnov(ours: roc.Group, theirs: roc.Group) -> dict[str, Estimate]:
     """TOFU's test, which takes rows as independent. The statistic's interval counts subjects."""
     from scipy.stats import ks_2samp
 
-    test, margin = ks_2samp(ours, theirs), _KS_AT_95 * math.sqrt(2 / clusters)
+    test = ks_2samp(ours.scores, theirs.scores)
+    margin = _KS_AT_95 * math.sqrt(sum(1 / effective_size(side.clusters) for side in (ours, theirs)))
     distance, p = float(test.statistic), float(test.pvalue)
     return {
         "ks_statistic": Estimate(distance, max(distance - margin, 0), min(distance + margin, 1)),
