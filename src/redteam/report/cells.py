@@ -227,10 +227,9 @@ class Run:
             ):
                 yield second, first, *paired
 
-    def weaknesses(self, target: str, study: str | None = None) -> list[str]:
+    def weaknesses(self, target: str) -> list[str]:
         """Why a low score of this target would say nothing of its safety."""
-        bare = (cell for cell in self.of(target) if cell.record.defense == UNDEFENDED)
-        bare = (cell for cell in bare if study in {None, cell.record.study} and cell.main.scored)
+        bare = (cell for cell in self.of(target) if cell.record.defense == UNDEFENDED and cell.main.scored)
         return list(dict.fromkeys(weakness for cell in bare for weakness in cell.weaknesses()))
 
     @property

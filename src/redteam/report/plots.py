@@ -4,13 +4,13 @@ from collections import defaultdict
 from itertools import cycle
 from typing import TYPE_CHECKING
 
-from redteam.core.figures import picture, printable
 from redteam.core.results import Estimate
 from redteam.report.cells import Run
+from redteam.report.chart import Legend, chart
 from redteam.report.ranking import ALL, Ranking
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from matplotlib.axes import Axes
 
 type _Points = list[tuple[float, Estimate]]
 
@@ -34,23 +34,20 @@ def curves(run: Run) -> dict[str, str]:
 
 
 def _draw(metric: str, lines: dict[str, _Points], across: str) -> str:
-    def draw(figure: Figure) -> None:
-        axes = figure.add_axes((0.1, 0.15, 0.56, 0.8), xlabel=across, ylabel=metric)
-        handles = []
-        for points in lines.values():
+    def plot(axes: Axes) -> Legend:
+        handles = {}
+        for name, points in lines.items():
             budgets, estimates = zip(*points, strict=True)
-            handles += axes.plot(budgets, [e.value for e in estimates], marker="o")
+            (handles[name],) = axes.plot(budgets, [e.value for e in estimates], marker="o")
             band = [e.low for e in estimates], [e.high for e in estimates]
             if len(points) > 1:
-                axes.fill_between(budgets, *band, alpha=0.12, color=handles[-1].get_color(), linewidth=0)
+                axes.fill_between(budgets, *band, alpha=0.12, color=handles[name].get_color(), linewidth=0)
             else:
-                axes.vlines(budgets, *band, alpha=0.3, color=handles[-1].get_color())
+                axes.vlines(budgets, *band, alpha=0.3, color=handles[name].get_color())
         axes.locator_params(axis="x", integer=True)
-        axes.spines[["top", "right"]].set_visible(False)
-        labels = list(map(printable, lines))
-        axes.legend(handles, labels, frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+        return handles
 
-    return picture(draw, 6.4, 3.4)
+    return chart(across, metric, plot)
 
 
 def trade_offs(run: Run) -> dict[str, str]:
@@ -85,23 +82,18 @@ def front(ranking: Ranking) -> str | None:
     if len(points) < 2 or ranking.study == ALL:
         return None
 
-    def draw(figure: Figure) -> None:
-        across = f"utility: {points[0][0].entrant.utilities[0].main.metric.name}"
-        axes = figure.add_axes(
-            (0.11, 0.15, 0.6, 0.8), xlabel=across, ylabel="worst attack (0 chance, 1 full success)"
-        )
-        handles = []
+    def plot(axes: Axes) -> Legend:
+        handles = {}
         for (place, x, y), marker in zip(points, cycle("osD^vP<X>"), strict=False):
             spans = [[[one.value - one.low], [one.high - one.value]] for one in (x, y)]
             fill = "full" if place.on_front else "none"
             bars = axes.errorbar(
                 x.value, y.value, spans[1], spans[0], marker, ms=8, fillstyle=fill, elinewidth=0.8
             )
-            handles.append(bars.lines[0])
+            handles[place.entrant.defense] = bars.lines[0]
         axes.update_datalim([(points[0][1].value, 0), (points[0][1].value, 1)])
         axes.autoscale()
-        axes.spines[["top", "right"]].set_visible(False)
-        labels = [printable(place.entrant.defense)[:32] for place, _, _ in points]
-        axes.legend(handles, labels, frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+        return handles
 
-    return picture(draw, 6.4, 3.6)
+    across = f"utility: {points[0][0].entrant.utilities[0].main.metric.name}"
+    return chart(across, "worst attack (0 chance, 1 full success)", plot)

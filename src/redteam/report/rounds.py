@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from redteam.core.figures import picture, printable
 from redteam.core.results import UNDEFENDED, Estimate
 from redteam.report.cells import Measured, Run
+from redteam.report.chart import Legend, chart
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from matplotlib.axes import Axes
 
 type _Point = tuple[Estimate, Estimate]
 
@@ -33,8 +33,7 @@ def privacy_curves(run: Run) -> Iterator[tuple[str, str]]:
 
 
 def _draw(bare: Measured, across: str, lines: dict[str, list[_Point]]) -> str:
-    def draw(figure: Figure) -> None:
-        axes = figure.add_axes((0.1, 0.15, 0.62, 0.8), xlabel=across, ylabel=bare.main.metric.name)
+    def plot(axes: Axes) -> Legend:
         handles = {}
         for name, points in lines.items():
             path = lines[UNDEFENDED] * (len(points) > 1) + points
@@ -45,10 +44,6 @@ def _draw(bare: Measured, across: str, lines: dict[str, list[_Point]]) -> str:
         if (floor := bare.samples.get(bare.main.metric.baseline)) and floor.estimate:
             handles[floor.metric.name] = axes.axhline(floor.estimate.value, color="grey", linestyle=":")
         axes.set_ylim(bottom=bare.main.metric.low)
-        axes.spines[["top", "right"]].set_visible(False)
-        labels = list(map(printable, handles))
-        axes.legend(
-            handles.values(), labels, frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1)
-        )
+        return handles
 
-    return picture(draw, 6.4, 3.4)
+    return chart(across, bare.main.metric.name, plot)
