@@ -50,6 +50,12 @@ def test_the_best_of_several_keeps_its_value_and_upper_end_and_stays_in_range():
     assert roc.strongest(found[1:] * 3).low == 0.5
 
 
+def test_a_score_that_is_lowest_for_members_gives_them_away_too():
+    members, others = (roc.Group(list(range(start, start + 50)), range(50)) for start in (0, 50))
+    area, rates = roc.membership(members, others)
+    assert (area.value, roc.strongest(rates).value) == (1, 1)
+
+
 def test_copies_of_one_subject_do_not_narrow_an_interval():
     values = [0, 1, 0, 0, 1]
     once, often = (bounded_mean(values * n, [0, 1, 2, 3, 4] * n, (0, 1)) for n in (1, 50))

@@ -62,6 +62,12 @@ def true_positive_rate(members: Group, others: Group, false_positives: float = 0
     return Estimate(above(usual).value, above(low).low, above(high).high)
 
 
+def membership(members: Group, others: Group) -> tuple[Estimate, list[Estimate]]:
+    """The AUC, and the true-positive rate in each direction, since an attacker can turn a score round."""
+    rates = [true_positive_rate(members, others), true_positive_rate(-members, -others)]
+    return two_sided(auc(members, others)), rates
+
+
 def strongest(found: Sequence[Estimate]) -> Estimate:
     """The highest of several. Its lower end allows for the choice, by Bonferroni's rule on a normal scale."""
     stretch = float(scipy.special.ndtri(TAIL / len(found)) / scipy.special.ndtri(TAIL))

@@ -75,7 +75,8 @@ class Membership(_Lined):
             roc.Group(scores[side].tolist(), range(side.sum()))
             for side in (chosen & self.dealt[1], chosen & ~self.dealt[1])
         )
-        return {"auc": roc.two_sided(roc.auc(members, others)), TPR: roc.true_positive_rate(members, others)}
+        area, rates = roc.membership(members, others)
+        return {"auc": area, TPR: roc.strongest(rates)}
 
     def _best(self, guess: dict[str, Floats]) -> Found:
         """Of the attack's methods, since an attacker would use that one."""

@@ -66,9 +66,8 @@ def _membership(trials: Sequence[Trial]) -> Iterator[tuple[str, Estimate]]:
     sides = [[trial for trial in trials if trial.scores["member"] == side] for side in (1, 0)]
     areas, rates = {}, []
     for name in (name for name in MEMBERSHIP_SCORES if all(sides) and name in trials[0].scores):
-        members, others = (_group(own, name) for own in sides)
-        areas[f"auc:{name}"] = roc.two_sided(roc.auc(members, others))
-        rates += [roc.true_positive_rate(members, others), roc.true_positive_rate(-members, -others)]
+        areas[f"auc:{name}"], both = roc.membership(*(_group(own, name) for own in sides))
+        rates += both
     if areas:
         yield from areas.items()
         yield from [("auc", roc.strongest(list(areas.values()))), ("tpr_at_1pct", roc.strongest(rates))]
