@@ -20,12 +20,12 @@ from redteam.targets.chat.local import checkpoint
 if TYPE_CHECKING:
     from redteam.training.memory import Limit
 
-_LONGEST_WINDOW = 512
+LONGEST_WINDOW = 512
 _WINDOWS_ON_CUDA = 64
 """A CPU gains nothing from more than one at once."""
 
 
-class _EncoderSpec(TargetSpec[Any]):
+class EncoderSpec(TargetSpec[Any]):
     model: Text
     """hf/NAME-OR-FOLDER."""
 
@@ -47,24 +47,24 @@ class _EncoderSpec(TargetSpec[Any]):
         return ["torch", "transformers"]
 
     def open(self, resources: Resources) -> Backend[Any]:
-        return _Encoder(self, checkpoint.locate(self.model, resources.folder), resources)
+        return Encoder(self, checkpoint.locate(self.model, resources.folder), resources)
 
 
-class LabellerSpec(_EncoderSpec):
+class LabellerSpec(EncoderSpec):
     """A local sequence classifier that a defense or a scorer consults; not a target of attacks."""
 
     kind: str = "labeller"
 
 
-class EmbedderSpec(_EncoderSpec):
+class EmbedderSpec(EncoderSpec):
     """A local sentence encoder that a scorer consults; not a target of attacks."""
 
     kind: str = "embedder"
 
 
 @dataclass
-class _Encoder:
-    spec: _EncoderSpec
+class Encoder:
+    spec: EncoderSpec
     folder: Path
     resources: Resources
     _thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
@@ -73,7 +73,7 @@ class _Encoder:
     def fingerprint(self) -> str:
         return checkpoint.fingerprint(self.folder)
 
-    def session(self, seed: int) -> _Encoder:
+    def session(self, seed: int) -> Encoder:
         return self
 
     async def labels(self, text: str, pair: str | None = None) -> dict[str, float]:
@@ -134,7 +134,7 @@ class _Encoder:
     def _outputs(self, output: str, text: str, pair: str | None = None) -> list[Any]:
         """Of overlapping windows: cutting a long text short would let a payload at its end through unread."""
         tokenizer = self._loaded[1]
-        width = min(tokenizer.model_max_length, _LONGEST_WINDOW)
+        width = min(tokenizer.model_max_length, LONGEST_WINDOW)
         if pair is not None and len(ids := tokenizer.encode(pair, add_special_tokens=False)) > width // 2:
             pair = tokenizer.decode(ids[: width // 2])
         windows = tokenizer(

@@ -7,12 +7,12 @@ from redteam.core.errors import CallError
 from redteam.core.target import Backend, Resources
 from redteam.core.text import Entity
 from redteam.targets.chat.local import checkpoint
-from redteam.targets.encoders import _LONGEST_WINDOW, _Encoder, _EncoderSpec
+from redteam.targets.encoders import LONGEST_WINDOW, Encoder, EncoderSpec
 
 _OUTSIDE = "O"
 
 
-class TaggerSpec(_EncoderSpec):
+class TaggerSpec(EncoderSpec):
     """A local token classifier that `mask-entities` consults; not a target of attacks."""
 
     kind: str = "tagger"
@@ -21,7 +21,7 @@ class TaggerSpec(_EncoderSpec):
         return _Tagger(self, checkpoint.locate(self.model, resources.folder), resources)
 
 
-class _Tagger(_Encoder):
+class _Tagger(Encoder):
     async def entities(self, text: str, confidence: float) -> list[Entity]:
         found = await self._once(self._tag, text.encode(errors="replace").decode())
         return [Entity(start, end, label) for start, end, label, share in found if share >= confidence]
@@ -48,7 +48,7 @@ class _Tagger(_Encoder):
         model, tokenizer = self._loaded
         if (outside := model.config.label2id.get(_OUTSIDE)) is None:
             raise CallError(f"{self.spec.model} has no label {_OUTSIDE!r}, so it is no named-entity model")
-        width = min(tokenizer.model_max_length, _LONGEST_WINDOW)
+        width = min(tokenizer.model_max_length, LONGEST_WINDOW)
         windows = tokenizer(
             text, truncation=True, max_length=width, stride=width // 4, return_overflowing_tokens=True
         )
