@@ -11,7 +11,7 @@ import torch
 from support import row
 from synthetic.trainers import Noiseless
 
-from redteam.core.errors import InputError
+from redteam.core.errors import CallError, InputError
 from redteam.core.generator import Domain, Recipe
 from redteam.core.records import Records, texts
 from redteam.data.invented import loan_applicants
@@ -35,6 +35,15 @@ def coins(rows):
     """The column x repeats the label y, and a fifth of the rows are of the group b."""
     label, group = texts(np.resize(["a", "b"], rows)), texts(np.resize([*"aaaab"], rows))
     return Records({"x": label, "y": label, "g": group}, "y", "g")
+
+
+def test_a_generator_that_has_diverged_is_not_released(monkeypatch):
+    def diverge(network, *_):
+        next(network.parameters()).data[0] = torch.nan
+
+    monkeypatch.setattr("redteam.synthesis.fit.transfer", diverge)
+    with pytest.raises(CallError, match="not finite"):
+        fit(coins(500), PUBLIC, Recipe(epsilon=5))
 
 
 @pytest.mark.usefixtures("repeatable")

@@ -16,11 +16,12 @@ import redteam
 from redteam.core.evasion import Design, Schedule, Threat
 from redteam.data.invented import drawn_shapes
 from redteam.targets.classifier import hub
+from redteam.training.shared import seeded
 from redteam.vision.bound import Discrepancy
 from redteam.vision.maps import by_frequency
 from redteam.vision.model import Reprogrammed
 from redteam.vision.source import Frame, Source, small_network, weights_digest
-from redteam.vision.train import Examples, reprogram, seeded
+from redteam.vision.train import Examples, reprogram
 
 CPU = torch.device("cpu")
 

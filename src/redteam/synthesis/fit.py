@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from redteam.core.errors import CallError
 from redteam.core.generator import Domain, Recipe
@@ -18,6 +17,7 @@ from redteam.synthesis.sgd import descend
 from redteam.synthesis.survey import survey
 from redteam.synthesis.teachers import deal, ensemble
 from redteam.synthesis.transfer import transfer
+from redteam.training.shared import mind_finite, seeded
 
 ROWS_A_TEACHER = 3
 MOST_COPIES = 20
@@ -63,8 +63,7 @@ def fit(
     )
     if not (space := layout.space).size:
         raise CallError("no column has values common enough to publish; declare them in `data.columns`")
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         network = Network(len(names), space.size)
         if recipe.trainer == "dp-sgd":
             # Sampled steps are not one Gaussian release, so their budget may not depend on the survey.
@@ -75,6 +74,7 @@ def fit(
             parts = deal(len(records), recipe.teachers or max(round(counts @ copies / ROWS_A_TEACHER), 1))
             teachers = list(ensemble(parts, cells, group[cells] if recipe.balanced else None))
             transfer(network, space, space.encode(records), teachers, ledger, tick)
+    mind_finite(network.parameters(), "a weight of the generator", "run it again, which draws new noise")
     privacy = ledger.statement()
     if recipe.oversample:
         naive = (replace(entry, copies=1) for entry in ledger.entries)

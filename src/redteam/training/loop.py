@@ -1,6 +1,5 @@
 """The fine-tuning loop: any objective, on an adapter or on every weight."""
 
-import math
 import random
 from collections.abc import Iterator, Sequence
 from itertools import batched, chain, count, islice
@@ -11,13 +10,13 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers.pytorch_utils import Conv1D
 
-from redteam.core.errors import CallError
 from redteam.core.tuning import Training
 from redteam.training.losses import Example
 from redteam.training.memory import whole
 from redteam.training.objective import Batch, Objective, Part
 from redteam.training.prepacked import can_prepack, fuse_adapters, has_bfloat16, prepack
 from redteam.training.resume import Checkpoints
+from redteam.training.shared import mind_finite, seeded
 from redteam.training.tree import can_branch
 
 
@@ -47,8 +46,7 @@ class Loop:
 
     def step(self, batch: Batch) -> float:
         loss = self.objective.accumulate(batch)
-        if not math.isfinite(loss + torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0).item()):
-            raise CallError("the training loss is not finite; lower learning_rate")
+        mind_finite([loss + torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0)], "the training loss")
         whole(self._optimizer.step, "the optimizer's state")
         self._optimizer.zero_grad()
         return loss
@@ -84,8 +82,7 @@ class Loop:
 
 
 def _with_adapter(model: Any, training: Training, seed: int) -> Any:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)  # peft draws on the CPU, whatever the model's device.
+    with seeded(seed):  # peft draws on the CPU, whatever the model's device.
         adapter = LoraConfig(
             r=training.rank,
             lora_alpha=2 * training.rank,

@@ -11,12 +11,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from redteam.core.evasion import Threat
+from redteam.training.shared import seeded
 from redteam.vision.fast import accelerated
 from redteam.vision.losses import lead, odds
 from redteam.vision.maps import Fit
 from redteam.vision.model import Reprogrammed
 from redteam.vision.oracle import Oracle, Tick, idle
-from redteam.vision.train import Examples, perturbed, seeded
+from redteam.vision.train import Examples, perturbed
 
 _MARGIN = 1.0
 _BATCH, _TRAINING_STEPS, _TESTING_STEPS = 32, 3, 20

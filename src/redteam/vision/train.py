@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from redteam.core.errors import CallError
 from redteam.core.evasion import Design, Schedule, Threat, scaled
+from redteam.training.shared import mind_finite, seeded
 from redteam.vision.ascent import TRAVEL
 from redteam.vision.balls import Ball
 from redteam.vision.fast import accelerated
@@ -47,14 +46,6 @@ class Examples:
 
     def draw(self, count: int) -> tuple[Tensor, Tensor]:
         return self[torch.randint(len(self), (count,))]
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Every draw is made on the CPU, whose generator is put back afterwards."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield
 
 
 def perturbed(
@@ -98,8 +89,7 @@ def _descend(
             model.eval()
             optimizer.step()
             decay.step()
-    if not all(values.isfinite().all() for values, _ in rates):
-        raise CallError("the training diverged; lower `learning_rate`")
+    mind_finite((values for values, _ in rates), "a trained weight")
 
 
 def train_source(

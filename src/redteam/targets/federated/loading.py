@@ -18,14 +18,14 @@ from redteam.targets.federated.files import read_tensors
 from redteam.targets.federated.models import GraphNetwork
 from redteam.targets.federated.spec import FederatedSpec
 from redteam.targets.functions import UserFunction
+from redteam.training.shared import seeded
 
 _PROBE_NODES = 5
 
 
 def load_model(spec: FederatedSpec, schema: Schema, folder: Path) -> nn.Module:
     """In evaluation mode, since dropout would hide from the audit what a curious server can model."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(spec.seed)
+    with seeded(spec.seed):
         model = _build(spec, schema, folder).to("cpu", torch.float32).eval()
         _probe(model, spec, schema)  # This also gives lazy layers their weights.
     if spec.weights:

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from redteam.core.errors import CallError
 from redteam.core.federated import Client
 from redteam.core.graphs import Graph, Ints, Schema
 from redteam.graphs.tensors import arguments, classes_of, collate
 from redteam.targets.federated.client import average, client_update
+from redteam.training.shared import mind_finite
 
 
 class Trainer:
@@ -44,6 +44,5 @@ class Trainer:
     def predict(self, graph: Graph) -> Ints:
         with torch.no_grad():
             logits = self.model(*arguments(self.model, *collate([graph], self._schema)))
-        if not logits.isfinite().all():
-            raise CallError("training diverged; lower the learning rate")
+        mind_finite([logits], "the trained model's output")
         return np.asarray(classes_of(logits.reshape(len(graph.labels), -1)), dtype=np.int64)
