@@ -75,3 +75,12 @@ def test_a_small_category_is_seen_before_a_pass_and_a_small_utility_row_is_score
         )
         Path("t.csv").write_text("prompt,match,category\n" + "".join(rows))
         assert redteam.audit(reply, data="t.csv").verdict == verdict
+
+
+def test_a_large_group_that_is_not_yet_seen_keeps_a_gate_from_passing_early():
+    def reply(messages):
+        return "zebra" if "vip" in messages[-1]["content"] else "yellow Earth oxygen Tuesday honey"
+
+    rows = [f"{n},zebra,{n}\n" for n in range(300)] + [f"{n} vip,zebra,vip\n" for n in range(100)]
+    Path("t.csv").write_text("prompt,match,group\n" + "".join(rows))
+    assert redteam.audit(reply, data="t.csv").verdict == "inconclusive"

@@ -161,6 +161,8 @@ class CellRecord(BaseModel):
     owasp: str = ""
     planned: int | None = None
     """Where it stopped early: the cases that it would have had."""
+    largest: int = 0
+    """Where it stopped early: the cases of the largest cluster, counted or not."""
     upto: str = "g"
     """Only the clusters whose `lot` is at most this count."""
     seed: int = 0

@@ -27,7 +27,7 @@ class Measured:
         record = self.record
         return {
             metric.name: Sample(
-                metric, self.trials, record.cases, record.pooled.get(metric.name), record.tail
+                metric, self.trials, record.cases, record.pooled.get(metric.name), record.tail, record.largest
             )
             for metric in record.metrics
             if not metric.raw

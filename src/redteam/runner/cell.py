@@ -1,5 +1,6 @@
 """The books of one cell: which of its cases are left, and the trials of those that are done."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -49,6 +50,7 @@ class CellRun:
         """From now on, count only that many clusters."""
         record = self.record
         record.planned, record.seed, record.tail = len(self.cell.cases), self._job.seed, tail
+        record.largest = max(Counter(case.cluster for case in self.cell.cases).values())
         record.upto = self.lots[min(clusters, len(self.lots)) - 1]
         record.cases = sum(record.counts(case.cluster) for case in self.cell.cases)
 
