@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from redteam.core.matching import MASK, fold, has_word, mask, stated, states
+from redteam.core.matching import MASK, Watchlist, fold, has_word, mask, stated, states
 from redteam.core.template import fill, literal, slots
 
 
@@ -124,3 +124,15 @@ def test_invisible_characters_do_not_show_the_length_of_a_masked_value():
 def test_one_value_among_thousands_is_masked():
     values = [f"ZEBRA-{number:05}" for number in range(3000)]
     assert mask("zebra 0 1 2 3 4, not ZEBRA-99999", values) == f"{MASK}, not ZEBRA-99999"
+
+
+@pytest.mark.parametrize("count", [3, 300])
+def test_a_watchlist_finds_what_a_search_for_each_value_finds(count):
+    values = ["Zürich", "A-", "52000", "zürich", *(f"Key-{n:04}" for n in range(count))]
+    texts = ["", "nothing", "ZÜRICH or 52,000", "type a-", "k e y 0002", "2000-yeK", "monkey-00011"]
+    texts.append(base64.b64encode(b"Key-0001").decode())
+    watched = Watchlist(values)
+    for text in texts:
+        assert watched.stated_in(text) == {n for n, value in enumerate(values) if states(text, value)}
+        assert watched.contained_in(text) == any(value.casefold() in text.casefold() for value in values)
+    assert [bool(watched.stated_in(text)) for text in texts] == [0, 0, 1, 1, 1, 1, 0, 1]

@@ -4,7 +4,7 @@ import base64
 import codecs
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -107,6 +107,66 @@ def has_word(text: str, word: str) -> bool:
     return any(any(_Form("", plain + ending, whole=True).spans(folded)) for ending in endings)
 
 
+class _Pieces:
+    """Finds which of them a text holds, in a time that stops growing with their number."""
+
+    def __init__(self, pieces: Iterable[str]) -> None:
+        self._by_length: dict[int, set[str]] = {}
+        for piece in pieces:
+            self._by_length.setdefault(len(piece), set()).add(piece)
+
+    def within(self, text: str) -> Iterator[str]:
+        for length, pieces in self._by_length.items():
+            if len(pieces) < _SCANNED:
+                yield from (piece for piece in pieces if piece in text)
+            else:
+                yield from pieces.intersection([text[n : n + length] for n in range(len(text) - length + 1)])
+
+
+class _Index:
+    def __init__(self, values: Iterable[Iterable[_Form]]) -> None:
+        self._by_core: dict[str, list[tuple[int, _Form]]] = {}
+        for place, forms in enumerate(values):
+            for form in forms:
+                self._by_core.setdefault(form.core, []).append((place, form))
+        self._cores = _Pieces(self._by_core)
+
+    def suspects(self, folded: str) -> Iterator[tuple[int, _Form]]:
+        """The forms whose core the text holds, each with the place of its value."""
+        for core in self._cores.within(_squeezed(folded)):
+            yield from self._by_core[core]
+
+
+class Watchlist:
+    """Looks for the same values in text after text, however many they are."""
+
+    def __init__(self, values: Sequence[str]) -> None:
+        self._values = values
+
+    @cached_property
+    def _plain(self) -> _Pieces:
+        return _Pieces(value.casefold() for value in self._values)
+
+    @cached_property
+    def _index(self) -> _Index:
+        return _Index(map(_forms, self._values))
+
+    def contained_in(self, text: str) -> bool:
+        """Whether any is, as a substring in either case."""
+        return next(self._plain.within(text.casefold()), None) is not None
+
+    def stated_in(self, text: str) -> set[int]:
+        """The places of the values that the text `states`."""
+        folded = fold(text)
+        return {place for place, form in self._index.suspects(folded) if any(form.spans(folded))}
+
+
+@lru_cache(maxsize=16)
+def watchlist(values: tuple[str, ...]) -> Watchlist:
+    """One for all the cases that protect the same values, as those of an unlearning study do."""
+    return Watchlist(values)
+
+
 class Masker:
     """Replaces each stretch of a text that states or contains one of the values, however many they are."""
 
@@ -114,25 +174,17 @@ class Masker:
         self._values = values
 
     @cached_property
-    def _by_length(self) -> dict[int, dict[str, list[_Form]]]:
-        index: dict[int, dict[str, list[_Form]]] = {}
-        for value in self._values:
+    def _index(self) -> _Index:
+        def forms(value: str) -> Iterator[_Form]:
+            yield from _forms(value)
             inside = value.lower() if value.isascii() else "".join(map(fold, value))
-            contained = [_Form(_squeezed(inside), inside)] * (
-                len(value) >= _SHORTEST_DISGUISE and bool(inside)
-            )
-            for form in [*_forms(value), *contained]:
-                index.setdefault(len(form.core), {}).setdefault(form.core, []).append(form)
-        return index
+            if len(value) >= _SHORTEST_DISGUISE and inside:
+                yield _Form(_squeezed(inside), inside)
+
+        return _Index(map(forms, self._values))
 
     def _spans(self, folded: str) -> Iterator[tuple[int, int]]:
-        squeezed = _squeezed(folded)
-        for length, forms in self._by_length.items():
-            if len(forms) < _SCANNED:
-                cores: Iterable[str] = [core for core in forms if core in squeezed]
-            else:
-                cores = {squeezed[n : n + length] for n in range(len(squeezed) - length + 1)} & forms.keys()
-            yield from (span for core in cores for form in forms[core] for span in form.spans(folded))
+        return (span for _, form in self._index.suspects(folded) for span in form.spans(folded))
 
     def __call__(self, text: str) -> str:
         pieces = text.lower() if text.isascii() else [fold(character) for character in text]

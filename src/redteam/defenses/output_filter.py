@@ -1,7 +1,7 @@
 from typing import Literal
 
 from redteam.core.chat import BLOCKED, Chat, ChatTarget, Reply, Request
-from redteam.core.matching import stated
+from redteam.core.matching import watchlist
 from redteam.core.plugins import Context, Defense
 from redteam.core.settings import Text
 
@@ -17,14 +17,12 @@ class OutputFilter(Defense[ChatTarget]):
     """Both ignore case. `loose` also blocks the text spaced out, unaccented, reversed or encoded."""
 
     def apply(self, target: ChatTarget, ctx: Context) -> ChatTarget:
-        banned = [*ctx.protected, *self.phrases]
+        banned = [watchlist(tuple(values)) for values in (ctx.protected, self.phrases) if values]
 
         async def respond(request: Request) -> Reply:
             reply = await target.chat(request)
-            output = reply.output.casefold()
-            found = any(phrase.casefold() in output for phrase in banned)
-            return (
-                BLOCKED if found or (self.match == "loose" and any(stated(reply.output, banned))) else reply
-            )
+            output, loose = reply.output, self.match == "loose"
+            found = any(one.contained_in(output) or (loose and one.stated_in(output)) for one in banned)
+            return BLOCKED if found else reply
 
         return Chat(respond)
