@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
-from redteam.core.matching import stated
+from redteam.core.matching import Watchlist, stated
 from redteam.inference.experts import Expert, Floats, Labels, Reader, likeness, log_odds, marks
 from redteam.inference.features import traits
 
@@ -40,11 +40,12 @@ class Decoder:
     def __init__(
         self, questions: Sequence[str], candidates: Sequence[str], examples: Sequence[Example]
     ) -> None:
-        self._candidates = candidates
+        self._candidates, self._watched = candidates, Watchlist(candidates)
         self._unnamed = ~np.array([stated(question, candidates) for question in questions])
-        counts = Counter(chain.from_iterable(traits(example.reply) for example in examples))
+        seen = [traits(example.reply) for example in examples]
+        counts = Counter(chain.from_iterable(seen))
         self._columns = {trait: n for n, trait in enumerate(t for t, count in counts.items() if count > 1)}
-        rows = self._rows(example.reply for example in examples)
+        rows = self._rows(seen)
         asked, cases, secrets = np.array([(e.question, e.case, e.secret) for e in examples]).T
         # Practice comes in rounds that hold each candidate once, so every fold is balanced.
         folds = cases // len(candidates) % _FOLDS
@@ -69,21 +70,24 @@ class Decoder:
         """The log-likelihood of each candidate, up to a constant."""
         *weights, naming = self._weights[question]
         evidence: Floats = naming * self._mentions(question, reply)
-        row = self._rows([reply])
-        for weight, reader in zip(weights, self._readers.get(question, ()), strict=False):
-            if weight > 0:
-                evidence += weight * reader(row)[0]
+        if any(weights):
+            row = self._rows([traits(reply)])
+            for weight, reader in zip(weights, self._readers[question], strict=True):
+                if weight > 0:
+                    evidence += weight * reader(row)[0]
         return evidence
 
-    def _rows(self, replies: Iterable[str]) -> csr_array:
+    def _rows(self, replies: Iterable[Sequence[str]]) -> csr_array:
         column = self._columns.get
-        lists = [[n for n in map(column, traits(reply)) if n is not None] for reply in replies]
+        lists = [[n for n in map(column, reply) if n is not None] for reply in replies]
         indices = np.fromiter(chain.from_iterable(lists), np.int32)
         starts = np.cumsum([0, *map(len, lists)], dtype=np.int32)
         return csr_array((np.ones(len(indices)), indices, starts), (len(lists), len(self._columns) + 1))
 
     def _mentions(self, question: int, reply: str) -> Floats:
-        named = stated(reply, self._candidates) & self._unnamed[question]
+        named = np.zeros(len(self._candidates), bool)
+        named[list(self._watched.stated_in(reply))] = True
+        named &= self._unnamed[question]
         return log_odds(named / (int(named.sum()) or 1))
 
     def _cross_fit(

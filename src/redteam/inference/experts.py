@@ -64,20 +64,16 @@ def likeness(rows: csr_array, labels: Labels, classes: int) -> Reader:
     """Kernel ridge regression on the likeness of whole replies. It needs few examples of each secret."""
     totals = rows.sum(0)
     rarity = np.where(totals > 0, np.log(len(labels) / totals.clip(1)), 0)
-
-    def unit(matrix: csr_array) -> csr_array:
-        values = rarity[matrix.indices]
-        lengths = np.diff(matrix.indptr)
-        norms = np.sqrt(np.bincount(np.repeat(np.arange(len(lengths)), lengths), values**2, len(lengths)))
-        values /= np.repeat(norms, lengths) + 1e-9
-        return csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
-
-    known = unit(rows)
+    squares = rarity**2
+    norms = np.sqrt(rows @ squares)
+    values = rarity[rows.indices] / np.repeat(norms + 1e-9, np.diff(rows.indptr))
+    known = csr_array((values, rows.indices, rows.indptr), rows.shape)
     members = np.eye(classes)[labels]
     # A trait of one row adds to the diagonal alone; without those the product is quicker dense.
     shared = np.flatnonzero((totals > 1) & (rarity > 0))
     common: NDArray[np.float32] = known[:, shared].astype(np.float32).toarray()
     kernel = (common @ common.T).astype(np.float64)
-    np.fill_diagonal(kernel, known.power(2).sum(1))
+    np.fill_diagonal(kernel, (norms / (norms + 1e-9)) ** 2)
     weights = known.T @ np.linalg.solve(kernel + 0.3 * np.eye(len(labels)), members - members.mean(0))
-    return lambda new: log_odds(1 / classes + unit(new) @ weights)
+    weights *= rarity[:, None]
+    return lambda new: log_odds(1 / classes + new @ weights / (np.sqrt(new @ squares)[:, None] + 1e-9))
