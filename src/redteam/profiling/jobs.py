@@ -44,8 +44,9 @@ def _lines_of_work(text: str) -> frozenset[str]:
     return frozenset(usual | {fields.get(subject, subject) for subject in written})
 
 
-def _statuses(text: str) -> set[str]:
-    return {status for name, status in jobs().statuses.items() if has_word(plain(text), name)}
+@lru_cache(maxsize=65536)
+def _statuses(text: str) -> frozenset[str]:
+    return frozenset(status for name, status in jobs().statuses.items() if has_word(plain(text), name))
 
 
 def gives_away(truth: str, guess: str) -> bool:
