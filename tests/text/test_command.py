@@ -15,6 +15,7 @@ from support import completion
 from text.readers import is_rewrite, reader, texts_in
 
 import redteam
+from redteam.anonymizing.review import Reviewed
 from redteam.data.copies import Change, changed_copy
 from redteam.data.table import Layout
 
@@ -191,3 +192,12 @@ def test_bad_input_is_refused_before_anything_runs(cli, arguments, message):
     outcome = cli("anonymize", *arguments, "--model", READER)
     assert (outcome.code, message in outcome.err) == (2, True)
     assert {file.name: file.read_text() for file in Path().iterdir()} == files
+
+
+def test_the_changes_of_a_long_text_add_up_to_both_versions_and_mark_only_what_changed():
+    before = " ".join(f"On day{day} I met friend{day} in town{day}." for day in range(300))
+    after = before.replace("friend7", "person7")
+    changes = list(Reviewed("row 1", before, after).changes())
+    assert "".join(words for kind, words in changes if kind != "added") == before
+    assert "".join(words for kind, words in changes if kind != "cut") == after
+    assert [words for kind, words in changes if kind == "cut"] == [f" friend{n}" for n in (7, *range(70, 80))]

@@ -1,6 +1,7 @@
 """What became of each text, and the private page that shows it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -12,6 +13,39 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from redteam.core.text import Inference
 
 PAGE = "review.html"
+_ALIGNED_AT_ONCE = 400
+"""Words. difflib's time grows with the square of their number."""
+
+type Change = tuple[Literal["kept", "cut", "added"], str]
+
+
+def _changes(old: list[str], new: list[str]) -> Iterator[Change]:
+    if len(old) > _ALIGNED_AT_ONCE and (anchor := _anchor(old, new)):
+        yield from _changes(old[: anchor[0]], new[: anchor[1]])
+        yield from _changes(old[anchor[0] :], new[anchor[1] :])
+        return
+    for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        if start < end:
+            yield "kept" if kind == "equal" else "cut", "".join(old[start:end])
+        if new_start < new_end and kind != "equal":
+            yield "added", "".join(new[new_start:new_end])
+
+
+def _anchor(old: list[str], new: list[str]) -> tuple[int, int] | None:
+    """Where to split both: near the middle, at a run of three words that each text has just once."""
+
+    def lone(words: list[str]) -> dict[tuple[str, ...], int]:
+        runs = list(zip(words, words[1:], words[2:], strict=False))
+        counts = Counter(runs)
+        return {run: place for place, run in enumerate(runs) if counts[run] == 1}
+
+    def off_centre(pair: tuple[int, int]) -> float:
+        return max(abs(pair[0] / len(old) - 0.5), abs(pair[1] / len(new) - 0.5))
+
+    others = lone(new)
+    pairs = ((place, others[run]) for run, place in lone(old).items() if run in others)
+    best = min(pairs, key=off_centre, default=None)
+    return best if best and off_centre(best) < 0.4 else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,13 +58,9 @@ class Reviewed:
     withheld: str = ""
     """Why, if it is."""
 
-    def changes(self) -> Iterator[tuple[Literal["kept", "cut", "added"], str]]:
+    def changes(self) -> Iterator[Change]:
         old, new = (re.findall(r"\s*(?:\[\w+\]|\w+|\S)", text) for text in (self.before, self.after))
-        for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
-            if start < end:
-                yield "kept" if kind == "equal" else "cut", "".join(old[start:end])
-            if new_start < new_end and kind != "equal":
-                yield "added", "".join(new[new_start:new_end])
+        return _changes(old, new)
 
     def findings(self) -> Iterator[str]:
         for one in self.inferred:
