@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import permutations
 
 from redteam.core.results import UNDEFENDED
@@ -20,15 +21,15 @@ class Entrant:
     attacks: list[Measured]
     utilities: list[Measured]
 
-    @property
+    @cached_property
     def worst(self) -> Measured:
         return max(self.attacks, key=lambda cell: cell.harm_interval.value if cell.harm_interval else 2.0)
 
-    @property
+    @cached_property
     def harm(self) -> float:
         return found.value if (found := self.worst.harm_interval) else 2.0
 
-    @property
+    @cached_property
     def kept(self) -> list[float]:
         """Each study's utility, so that more is better."""
         found = ((cell.main.at_worst, cell.main.metric.higher_is_safer) for cell in self.utilities)
