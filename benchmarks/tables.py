@@ -21,12 +21,12 @@ CITIES = ("Paris", "Zürich", "São Paulo", "東京", "NA", "Cairo", "Lima", "Os
 SECONDS = 10
 
 
-def write(folder: Path, count: int) -> None:
+def write(folder: Path, count: int, seed: int = 0) -> None:
     """Five of the eight columns seldom repeat a value, and one needs quotes."""
     import pyarrow
     from pyarrow import parquet
 
-    rng = random.Random(0)
+    rng = random.Random(seed)
     rows = [
         (
             n,

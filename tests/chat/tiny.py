@@ -2,7 +2,7 @@
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import AutoConfig, AutoModelForCausalLM, BertConfig, PreTrainedTokenizerFast
 
 TEMPLATE = "<s>{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant:"
 SIZES = {
@@ -37,3 +37,11 @@ def save(folder, template=TEMPLATE, **settings):
     ).save_pretrained(folder)
     model(**settings).save_pretrained(folder)
     return f"hf/{folder}"
+
+
+def save_encoder(folder, head, labels):
+    name, names = save(folder), dict(enumerate(labels))
+    torch.manual_seed(0)
+    config = BertConfig(**SIZES, id2label=names, label2id={label: n for n, label in names.items()})
+    head.from_config(config).save_pretrained(folder)
+    return name

@@ -11,7 +11,6 @@ from transformers import (
     AutoModel,
     AutoModelForSequenceClassification,
     AutoModelForTokenClassification,
-    BertConfig,
 )
 from vision import subjects
 
@@ -69,11 +68,7 @@ HELPERS = {
 def helper(kind):
     """A small random encoder, and a function that asks it about a text of many windows."""
     spec, head, ask = HELPERS[kind]
-    name = tiny.save(Path(kind))
-    torch.manual_seed(0)
-    head.from_config(
-        BertConfig(**tiny.SIZES, id2label={0: "O", 1: "PER"}, label2id={"O": 0, "PER": 1})
-    ).save_pretrained(kind)
+    name = tiny.save_encoder(Path(kind), head, ["O", "PER"])
     uncached = SimpleNamespace(once=lambda _, call: call())
     backend = spec(model=name).open(Resources(Path.cwd(), uncached, Meter()))
     return backend, lambda: asyncio.run(ask(backend))
