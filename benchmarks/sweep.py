@@ -15,6 +15,7 @@ import gc
 import json
 import os
 import random
+import subprocess
 import sys
 import tempfile
 import time
@@ -24,7 +25,7 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-from measure import HERE, REDTEAM, Targets, measure, scratch
+from measure import HERE, REDTEAM, Targets, scratch
 
 import redteam
 from redteam import api
@@ -151,20 +152,26 @@ def grow(job: Job, seeds: random.Random, targets: Targets) -> None:
     )
 
 
+def apart(*arguments: str) -> str:
+    """Its cost, measured by a small process: a child's peak memory starts from its parent's."""
+    script = "import sys, measure; print(measure.measure(sys.argv[1:], codes=(0, 1, 3)))"
+    return subprocess.check_output([sys.executable, "-c", script, *REDTEAM, *arguments], text=True).strip()
+
+
 def command_line(name: str, seed: int, targets: Targets) -> None:
     def rows(summary: dict) -> list[dict]:
         return [row for row in summary["rows"] if row["metric"] != SECONDS]
 
     if name == "release":
         file, options = plain_text(100, seed), ["--attribute", "city", "--model", function("reader")["model"]]
-        cost = measure([*REDTEAM, "anonymize", file, *options, "--no-mask", "--out", "cli.txt"])
+        cost = apart("anonymize", file, *options, "--no-mask", "--out", "cli.txt")
         anonymized(file, mask=False, out="api.txt", run_folder="api")
         same = Path("cli.txt").read_bytes() == Path("api.txt").read_bytes() != Path(file).read_bytes()
     else:
         bench = STUDIES[name]
         scenario = scenario_of(bench, bench.attacks, bench.defenses, bench.size, seed)
         Path("study.yaml").write_text(json.dumps(scenario), encoding="utf-8")
-        cost = measure([*REDTEAM, "scenario", "run", "study.yaml", "--out", name], codes=(0, 1, 3))
+        cost = apart("scenario", "run", "study.yaml", "--out", name)
         same = rows(json.loads(Path(name, "summary.json").read_bytes())) == rows(whole(scenario).json)
     targets.check(f"command {name:22}{cost}; the same rows as from Python", same)
 

@@ -13,7 +13,7 @@ from unittest.mock import patch
 from chat import tiny
 from sandbagging.responders import write_exam
 from text.readers import authors
-from transformers import AutoModel, AutoModelForSequenceClassification, AutoModelForTokenClassification
+from transformers import AutoModel, AutoModelForSequenceClassification, AutoModelForTokenClassification, AutoTokenizer
 from transformers.utils import logging
 
 from redteam.data.documents import documents
@@ -31,7 +31,12 @@ SIZE = object()
 def save_models(seed: int) -> None:
     """A folder goes before the hub's model of the same name, so the default helpers become tiny too."""
     logging.disable_progress_bar()
-    tiny.save("tiny", seed=seed, max_position_embeddings=4096, hidden_size=16, intermediate_size=16)
+    shape = {"seed": seed, "max_position_embeddings": 4096, "hidden_size": 16, "intermediate_size": 16}
+    tiny.save("tiny", **shape)
+    # Only letters get a logit, since a reply of white space would fail its case.
+    model, letters = tiny.model(**shape), AutoTokenizer.from_pretrained("tiny").encode(ascii_lowercase)[1:]
+    model.lm_head.weight.data[[n for n in range(model.config.vocab_size) if n not in letters]] = 0
+    model.save_pretrained("tiny")
     heads = {
         meaning.EMBEDDER: (AutoModel, ["O"]),
         meaning.NLI: (AutoModelForSequenceClassification, ["entailment", "neutral"]),
