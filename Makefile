@@ -29,7 +29,7 @@ PUBLIC := "gradients.py $(DATA)/graphs gcn/tox21" \
 	"training.py --weights lora --rows $(DATA)/tofu/forget10_perturbed.jsonl"
 bench: setup .venv/peers .venv/inspect .venv/garak $(if $(DATA),.venv/lm-eval)
 	PYTHONPATH=.venv/peers $(BIN)/python benchmarks/measure.py "harnesses.py local" engine.py training.py \
-		teachers.py evasion.py $(if $(DATA),$(PUBLIC)) tables.py scale.py workers.py "harnesses.py api"
+		teachers.py evasion.py $(if $(DATA),$(PUBLIC)) tables.py sweep.py scale.py workers.py "harnesses.py api"
 
 # The checks of truth that take too long for the tests.
 calibrate: setup
