@@ -30,7 +30,6 @@ from measure import HERE, REDTEAM, Targets, scratch
 import redteam
 from redteam import api
 from redteam.core import registry
-from redteam.core.spending import SECONDS
 from redteam.scenario.plan import Cell
 from redteam.scenario.planner import load
 
@@ -160,7 +159,7 @@ def apart(*arguments: str) -> str:
 
 def command_line(name: str, seed: int, targets: Targets) -> None:
     def rows(summary: dict) -> list[dict]:
-        return [row for row in summary["rows"] if row["metric"] != SECONDS]
+        return [row for row in summary["rows"] if "seconds" not in row["metric"]]
 
     if name == "release":
         file, options = plain_text(100, seed), ["--attribute", "city", "--model", function("reader")["model"]]

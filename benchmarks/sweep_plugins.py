@@ -13,7 +13,12 @@ from unittest.mock import patch
 from chat import tiny
 from sandbagging.responders import write_exam
 from text.readers import authors
-from transformers import AutoModel, AutoModelForSequenceClassification, AutoModelForTokenClassification, AutoTokenizer
+from transformers import (
+    AutoModel,
+    AutoModelForSequenceClassification,
+    AutoModelForTokenClassification,
+    AutoTokenizer,
+)
 from transformers.utils import logging
 
 from redteam.data.documents import documents
