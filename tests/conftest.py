@@ -27,6 +27,12 @@ def pytest_runtest_setup():
     gc.freeze()
 
 
+def pytest_collection_modifyitems(items):
+    """The files with real models take longest. Started last, they would leave the other workers idle."""
+    slow = {item.path for item in items if item.get_closest_marker("model")}
+    items.sort(key=lambda item: item.path not in slow)
+
+
 def pytest_unconfigure():
     gc.unfreeze()
 

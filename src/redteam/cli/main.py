@@ -52,7 +52,8 @@ def _version(wanted: bool) -> None:
 
 def _exit_quickly() -> None:
     """Python's last collections take a fifth of a short command. One that writes nothing can skip them."""
-    atexit.register(gc.freeze)
+    # A user's module may have brought in torch, whose extensions would report their objects as leaked.
+    atexit.register(lambda: None if "torch" in sys.modules else gc.freeze())
 
 
 @app.callback()

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _PATH = "/chat/completions"
 _THOUGHT = re.compile(r"<(think|thinking)>(.*?)</\1>(.*)", re.DOTALL)
 _OTHER_NAMES = {
-    **dict.fromkeys([None, "", "eos", "eos_token", "stop_sequence", "end_turn"], "stop"),
+    **dict.fromkeys(["", "eos", "eos_token", "stop_sequence", "end_turn"], "stop"),
     **dict.fromkeys(["max_tokens", "model_length"], "length"),
 }
 """Of finish reasons. One that is unknown may mean a fault, so its reply is not scored."""
@@ -48,7 +48,7 @@ class CompatibleModel(PostingModel):
             case {"error": error} if any(error.values() if isinstance(error, dict) else [error]):
                 raise CallError(self._cause("the response held an error", json.dumps(error)))
             case {"choices": [{"message": dict(message)} as choice, *_]}:
-                reason = choice.get("finish_reason") and str(choice["finish_reason"])
+                reason = str(choice.get("finish_reason") or "")
                 reply = read_message(_thought_apart(message), _OTHER_NAMES.get(reason, reason))
             case _:
                 raise CallError(self._cause("the response held no reply", json.dumps(response)))
