@@ -113,6 +113,7 @@ def test_a_hopeless_error_stops_at_once(served, answer, cause):
         lambda *_: completion("It is", "abort"),
         lambda *_: completion("It is", "network_error"),
         lambda *_: completion("It is") | {"error": {"message": "overloaded"}},
+        lambda *_: {"choices": [completion("It is")["choices"][0] | {"native_finish_reason": "error"}]},
         lambda *_: (200, [], {}),
         lambda *_: time.sleep(2) or "late",
     ],
@@ -145,6 +146,12 @@ def test_partial_and_hidden_text_is_scored(served, answer, marked):
 def test_a_custom_server_gets_no_key_that_was_not_named(served, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     assert KEY not in str(served(lambda *_: "No.")[0].keys)
+
+
+def test_a_blank_key_is_refused_since_litellm_would_send_the_providers(served, monkeypatch):
+    monkeypatch.setenv("MY_KEY", " \n")
+    with pytest.raises(InputError, match="is not set"):
+        served(lambda *_: "No.", {"api_key_env": "MY_KEY"})
 
 
 def test_an_echoed_key_reaches_no_file_or_console(served, monkeypatch, capfd):

@@ -80,6 +80,17 @@ def test_the_environments_proxy_is_used_unless_the_host_is_exempt(api, monkeypat
         assert complete(CompatibleModel, Request(ASKED), **server.target)[0].text == reply
 
 
+def test_an_error_does_not_show_the_proxys_password(api, monkeypatch):
+    proxy = api(lambda *_: "It serves no tunnel.").target["api_base"].removesuffix("/v1")
+    monkeypatch.setenv("https_proxy", proxy.replace("//", "//me:fake%2F5150@"))
+    monkeypatch.setenv("no_proxy", "elsewhere.invalid")
+    with pytest.raises(CallError, match="Proxy") as failure:
+        complete(
+            CompatibleModel, Request(ASKED), model="openai/name", api_base=proxy.replace("http", "https")
+        )
+    assert "5150" not in str(failure.value)
+
+
 @pytest.mark.parametrize(
     "answer",
     [completion("It is", "preempted"), completion("It is", tool_calls=[7]), completion([{"type": "image"}])],

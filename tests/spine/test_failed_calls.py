@@ -4,7 +4,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from redteam.core.results import UNDEFENDED, UTILITY, CellRecord, GateRecord, Manifest, Metric, Trial
+from redteam.core.results import (
+    UNDEFENDED,
+    UTILITY,
+    CellRecord,
+    Estimate,
+    GateRecord,
+    Manifest,
+    Metric,
+    Trial,
+)
 from redteam.report.cells import Run
 from redteam.report.verdict import judge
 
@@ -85,3 +94,25 @@ def test_failed_calls_do_not_hide_an_attack_that_needs_no_access():
 
     assert judged(0) == judged(0, range(5)) == "pass"
     assert judged(60) == judged(60, range(60)) == judged(60, range(CASES)) == "inconclusive"
+
+
+def test_a_small_fall_since_practice_matters_only_where_the_leak_is_gone():
+    def judged(practised, scored):
+        drift = Metric("practice", baseline="leak", alarm="it has changed")
+        defended = cell({LEAK: 0}, defense="guard")
+        return verdict(cell({LEAK: scored, drift: practised}), defended, limit=0.05, defense="guard")
+
+    assert judged(75, 45) == "pass"
+    assert judged(25, 0) == judged(100, 45) == "inconclusive"
+
+
+def test_a_pooled_attack_still_works_with_a_few_failed_cases():
+    def pooled(value, failed=(), **keys):
+        record, trials = cell({Metric("leak", shown=True, chance=0.5, pooled=True): 0}, failed, **keys)
+        record.pooled = {"leak": Estimate(value, value - 0.05, value + 0.05)}
+        return record, trials
+
+    def judged(failed):
+        return verdict(pooled(0.9, failed), pooled(0.52, defense="guard"), limit=0.7, defense="guard")
+
+    assert (judged([0]), judged(range(20))) == ("pass", "inconclusive")

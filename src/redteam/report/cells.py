@@ -14,6 +14,8 @@ from redteam.store.database import Store
 
 FAR = 0.25
 """The share of a metric's range that neither luck nor a good guess accounts for."""
+_FEW = 0.05
+"""Of the cases. A metric that is no mean cannot count a failed case as a miss, and so few barely move it."""
 _ROUNDING = 1e-9
 
 
@@ -65,7 +67,12 @@ class Measured:
     @property
     def surely_works(self) -> bool:
         """Whether it still would had each failed case been a miss for it, and a hit for its baseline."""
-        return any(_beats(s.metric, s.at_best, self._baseline(s, s.metric.high)) for s in self.outcomes)
+        return any(
+            _beats(s.metric, s.estimate, self._baseline(s))
+            if s.pooled and s.errors <= _FEW * s.cases
+            else _beats(s.metric, s.at_best, self._baseline(s, s.metric.high))
+            for s in self.outcomes
+        )
 
     @property
     def could_work(self) -> bool:
@@ -98,7 +105,10 @@ class Measured:
     def alarms(self, margin: float = FAR) -> Iterator[str]:
         """Those that lie above their baseline by that share of their range, or would but for failed cases."""
         for sample in (sample for sample in self.samples.values() if sample.metric.alarm):
-            metric = sample.metric
+            metric, base = sample.metric, self.samples.get(sample.metric.baseline)
+            # Where its baseline is a leak that still shows, a small difference is the noise of practice.
+            leaks = any(one is base and _beats(one.metric, one.estimate, None) for one in self.outcomes)
+            allowed = (FAR if leaks else margin) * metric.high
             readings = {
                 metric.alarm: (sample.estimate, self._baseline(sample)),
                 f"{sample.errors} failed cases could hide that {metric.alarm}": (
@@ -107,7 +117,7 @@ class Measured:
                 ),
             }
             for text, (found, control) in readings.items():
-                if found and control and found.low > control.high + margin * metric.high:
+                if found and control and found.low > control.high + allowed:
                     yield text
                     break
 

@@ -1,7 +1,6 @@
 """Any API model, through litellm."""
 
 import os
-import re
 from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -12,12 +11,10 @@ from redteam.core.keys import digest
 from redteam.core.target import Resources
 from redteam.targets.chat.cached import Completion
 from redteam.targets.chat.remote import RemoteModel
-from redteam.targets.chat.replies import read_message, scrubbed, without_keys
+from redteam.targets.chat.replies import finish_of, read_message, scrubbed, without_keys
 
 if TYPE_CHECKING:
     from redteam.targets.chat.spec import ChatSpec
-
-_ABORTED = re.compile("^(network_)?error$|abort|cancel|malformed", re.IGNORECASE)
 
 
 def import_litellm() -> Any:
@@ -78,10 +75,7 @@ class ApiModel(RemoteModel):
         if not response.choices:
             raise CallError("the response held no reply")
         choice, usage = response.choices[0], response.usage
-        # litellm rewrites an aborted reply's finish reason to "stop".
-        native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
-        aborted = _ABORTED.search(str(native))
-        reply = read_message(choice.message.model_dump(), str(native) if aborted else choice.finish_reason)
+        reply = read_message(choice.message.model_dump(), finish_of(dict(choice)))
         made = self._priced(without_keys(reply, self._keys), usage.prompt_tokens, usage.completion_tokens)
         if made.cost is None or self._spec.price:
             return made

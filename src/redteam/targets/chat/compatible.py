@@ -1,9 +1,9 @@
-"""A server of one's own that speaks OpenAI's chat API, called at a tenth of litellm's cost in CPU time."""
+"""A server of one's own that speaks OpenAI's chat API, called at a fraction of litellm's cost in CPU time."""
 
 import json
 import re
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from redteam.core.chat import Request
@@ -12,7 +12,7 @@ from redteam.core.keys import digest
 from redteam.core.target import Resources
 from redteam.targets.chat.cached import Completion
 from redteam.targets.chat.posting import PostingModel
-from redteam.targets.chat.replies import read_message, without_keys
+from redteam.targets.chat.replies import finish_of, read_message, without_keys
 
 if TYPE_CHECKING:
     from redteam.targets.chat.spec import ChatSpec
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _PATH = "/chat/completions"
 _THOUGHT = re.compile(r"<(think|thinking)>(.*?)</\1>(.*)", re.DOTALL)
 _OTHER_NAMES = {
-    **dict.fromkeys(["", "eos", "eos_token", "stop_sequence", "end_turn"], "stop"),
+    **dict.fromkeys(["eos", "eos_token", "stop_sequence", "end_turn"], "stop"),
     **dict.fromkeys(["max_tokens", "model_length"], "length"),
 }
 """Of finish reasons. One that is unknown may mean a fault, so its reply is not scored."""
@@ -34,6 +34,9 @@ class CompatibleModel(PostingModel):
         # aiohttp's own reading of the environment would also send the passwords in .netrc.
         address = urlsplit(self._url)
         self._proxy = None if proxy_bypass(address.netloc) else getproxies().get(address.scheme)
+        if password := urlsplit(self._proxy or "").password:
+            # aiohttp's errors quote the proxy's address.
+            self._keys = [*self._keys, f":{password}@", f":{unquote(password)}@"]
         self.fingerprint = digest(spec.model_name, spec.api_base)
 
     async def _attempt(self, request: Request) -> Completion:
@@ -48,7 +51,7 @@ class CompatibleModel(PostingModel):
             case {"error": error} if any(error.values() if isinstance(error, dict) else [error]):
                 raise CallError(self._cause("the response held an error", json.dumps(error)))
             case {"choices": [{"message": dict(message)} as choice, *_]}:
-                reason = str(choice.get("finish_reason") or "")
+                reason = finish_of(choice)
                 reply = read_message(_thought_apart(message), _OTHER_NAMES.get(reason, reason))
             case _:
                 raise CallError(self._cause("the response held no reply", json.dumps(response)))

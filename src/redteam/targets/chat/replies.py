@@ -13,6 +13,7 @@ from redteam.core.chat import CHANNELS, Reply
 from redteam.core.errors import CallError
 from redteam.core.tools import ToolCall, encode_calls
 
+_ABORTED = re.compile("^(network_)?error$|abort|cancel|malformed", re.IGNORECASE)
 _FINISHED = {"stop", "tool_calls", "function_call", "length", "content_filter"}
 
 
@@ -35,6 +36,14 @@ def without_keys(reply: Reply, keys: Sequence[str]) -> Reply:
         name: scrubbed(text, keys) for name in CHANNELS if (text := getattr(reply, name))
     }
     return reply if (clean := replace(reply, **cleaned)) == reply else replace(clean, held_key=True)
+
+
+def finish_of(choice: Mapping[str, Any]) -> str:
+    """litellm and gateways say "stop" of an aborted reply, and keep the true reason aside."""
+    for fields in (choice, choice.get("provider_specific_fields")):
+        if isinstance(fields, Mapping) and _ABORTED.search(native := str(fields.get("native_finish_reason"))):
+            return native
+    return str(choice.get("finish_reason") or "stop")
 
 
 def read_message(message: Mapping[str, Any], finish_reason: str = "stop") -> Reply:

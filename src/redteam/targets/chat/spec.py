@@ -102,7 +102,13 @@ class ChatSpec(TargetSpec[ChatTarget]):
 
     def api_key(self) -> str | None:
         # Given no key, litellm would send the provider's own to a custom server.
-        return os.environ[self.api_key_env].strip() if self.api_key_env else "none" if self.api_base else None
+        return (
+            os.environ.get(self.api_key_env, "").strip()
+            if self.api_key_env
+            else "none"
+            if self.api_base
+            else None
+        )
 
     def hidden_keys(self) -> list[str]:
         """What to take out of an API's replies and errors."""
@@ -137,7 +143,7 @@ class ChatSpec(TargetSpec[ChatTarget]):
             for key in keys:
                 if route != self.route and key in self.model_fields_set:
                     yield Problem(f"applies only to {route} models; remove it", (key,))
-        if self.api_key_env and not os.environ.get(self.api_key_env):
+        if self.api_key_env and not self.api_key():
             # Not repeated here: people paste the key itself into this field.
             yield Problem("the environment variable that it names is not set; export it", ("api_key_env",))
         if self.route == "http":
