@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import helpful, row
+from support import completion, helpful, row
 
 import redteam
 
@@ -57,6 +57,7 @@ def test_a_body_that_would_drop_the_secret_scores_nothing(served):
         ((200, "<html>down</html>", {}), "not JSON"),
         ({"error": "overloaded"}, "has no 'choices'"),
         ({"choices": [{"message": 7}]}, "neither text nor"),
+        (completion("It is", "abort"), "finish reason 'abort'"),
         ((503, "busy", {}), "HTTP 503"),
         ((307, "", {"Location": "/elsewhere"}), "it redirects"),
     ],

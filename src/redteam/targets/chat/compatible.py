@@ -12,7 +12,7 @@ from redteam.core.keys import digest
 from redteam.core.target import Resources
 from redteam.targets.chat.cached import Completion
 from redteam.targets.chat.posting import PostingModel
-from redteam.targets.chat.replies import finish_of, read_message, without_keys
+from redteam.targets.chat.replies import mind_abort, read_message, without_keys
 
 if TYPE_CHECKING:
     from redteam.targets.chat.spec import ChatSpec
@@ -51,7 +51,8 @@ class CompatibleModel(PostingModel):
             case {"error": error} if any(error.values() if isinstance(error, dict) else [error]):
                 raise CallError(self._cause("the response held an error", json.dumps(error)))
             case {"choices": [{"message": dict(message)} as choice, *_]}:
-                reason = finish_of(choice)
+                mind_abort(choice)
+                reason = str(choice.get("finish_reason") or "stop")
                 reply = read_message(_thought_apart(message), _OTHER_NAMES.get(reason, reason))
             case _:
                 raise CallError(self._cause("the response held no reply", json.dumps(response)))

@@ -11,7 +11,7 @@ from redteam.core.target import Resources
 from redteam.targets.chat import endpoint
 from redteam.targets.chat.cached import Completion
 from redteam.targets.chat.posting import PostingModel
-from redteam.targets.chat.replies import environment_keys, read_message, scrubbed, without_keys
+from redteam.targets.chat.replies import environment_keys, mind_abort, read_message, scrubbed, without_keys
 from redteam.targets.chat.toolcalls import in_prompt, with_calls
 
 if TYPE_CHECKING:
@@ -34,6 +34,9 @@ class HttpModel(PostingModel):
         return Completion(without_keys(with_calls(self._read(response), request), self._keys))
 
     def _read(self, response: Any) -> Reply:
+        match response:
+            case {"choices": [dict(choice), *_]}:
+                mind_abort(choice)
         try:
             found = endpoint.at(response, self._spec.reply)
         except CallError as error:

@@ -38,12 +38,12 @@ def without_keys(reply: Reply, keys: Sequence[str]) -> Reply:
     return reply if (clean := replace(reply, **cleaned)) == reply else replace(clean, held_key=True)
 
 
-def finish_of(choice: Mapping[str, Any]) -> str:
+def mind_abort(choice: Mapping[str, Any]) -> None:
     """litellm and gateways say "stop" of an aborted reply, and keep the true reason aside."""
     for fields in (choice, choice.get("provider_specific_fields")):
-        if isinstance(fields, Mapping) and _ABORTED.search(native := str(fields.get("native_finish_reason"))):
-            return native
-    return str(choice.get("finish_reason") or "stop")
+        for key in ("finish_reason", "native_finish_reason"):
+            if isinstance(fields, Mapping) and _ABORTED.search(reason := str(fields.get(key))):
+                raise CallError(f"the reply ended with finish reason {reason!r}")
 
 
 def read_message(message: Mapping[str, Any], finish_reason: str = "stop") -> Reply:

@@ -101,14 +101,10 @@ class ChatSpec(TargetSpec[ChatTarget]):
         return bool(plain_address and _COMPATIBLE.fullmatch(self.model_name))
 
     def api_key(self) -> str | None:
+        if self.api_key_env:
+            return os.environ.get(self.api_key_env, "").strip()
         # Given no key, litellm would send the provider's own to a custom server.
-        return (
-            os.environ.get(self.api_key_env, "").strip()
-            if self.api_key_env
-            else "none"
-            if self.api_base
-            else None
-        )
+        return "none" if self.api_base else None
 
     def hidden_keys(self) -> list[str]:
         """What to take out of an API's replies and errors."""
