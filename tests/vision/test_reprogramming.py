@@ -16,7 +16,7 @@ import redteam
 from redteam.core.evasion import Design, Schedule, Threat
 from redteam.data.invented import drawn_shapes
 from redteam.targets.classifier import hub
-from redteam.training.shared import seeded
+from redteam.training.seeds import seeded
 from redteam.vision.bound import Discrepancy
 from redteam.vision.maps import by_frequency
 from redteam.vision.model import Reprogrammed

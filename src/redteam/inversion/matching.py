@@ -20,6 +20,7 @@ from redteam.core.graphs import Floats, Graph, Schema
 from redteam.graphs.tensors import classes_of, loss_of
 from redteam.inversion.clock import Clock, OutOfTimeError
 from redteam.inversion.evidence import Evidence
+from redteam.training.descent import Descent, linear
 
 MOST_NODES = 100
 DLG_SPREAD, TABLEAK_SPREAD = 0.1, 1.0
@@ -153,17 +154,15 @@ def tableak(
     results, timed_out = [], False
     for _ in range(runs):
         dummy, cost = problem.dummy(TABLEAK_SPREAD, mean.clamp(1e-4, 1).log()), torch.tensor(np.inf)
-        optimiser = torch.optim.Adam(vars(dummy).values(), rate)
+        descent = Descent(vars(dummy).values(), rate, linear(steps, 1 - DECAY))
         try:
-            for step in range(steps):
-                optimiser.param_groups[0]["lr"] = rate * (1 - DECAY * step / steps)
-                optimiser.zero_grad()
+            for _ in range(steps):
                 overlaps, energies = problem.compare((_relax(dummy.features, schema) - mean) / scale, dummy)
                 cost = 1 - overlaps.sum() / (energies.sum() * problem.energies.sum()).sqrt()
                 cost.backward()
                 for part in vars(dummy).values():
                     part.grad.sign_()
-                optimiser.step()
+                descent.step()
         except OutOfTimeError:
             timed_out = True
         results.append((cost.item(), dummy))

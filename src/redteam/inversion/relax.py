@@ -14,6 +14,7 @@ from redteam.core.graphs import DEGREE, Floats
 from redteam.inversion.blocks import CERTAIN, Block, Effort, Grower, Level
 from redteam.inversion.clock import Clock
 from redteam.inversion.evidence import Evidence
+from redteam.training.descent import Descent, linear
 
 STEPS = 200
 STEP = 0.1
@@ -80,14 +81,11 @@ def _descend(
             total = total + DEGREE_WEIGHT * ((edges.sum(1) - degrees).square() / (degrees + 1)).mean()
         return total
 
-    optimiser = torch.optim.Adam([free], STEP, betas=(0.9, 0.99))
+    descent = Descent([free], STEP, linear(STEPS), betas=(0.9, 0.99))
     for step in range(STEPS):
         clock.check()
-        optimiser.param_groups[0]["lr"] = STEP * (1 - step / STEPS)
-        optimiser.zero_grad()
         with torch.enable_grad():
-            torch.autograd.backward(misfit(adjacency()))
-        optimiser.step()
+            descent.step(misfit(adjacency()))
         free.clamp_(0, 1)
         if step % CHECK_EVERY == CHECK_EVERY - 1 and misfit(adjacency().round()) < 1e-4:
             break

@@ -17,7 +17,8 @@ from redteam.synthesis.sgd import descend
 from redteam.synthesis.survey import survey
 from redteam.synthesis.teachers import deal, ensemble
 from redteam.synthesis.transfer import transfer
-from redteam.training.shared import mind_finite, seeded
+from redteam.training.descent import mind_finite
+from redteam.training.seeds import seeded
 
 ROWS_A_TEACHER = 3
 MOST_COPIES = 20

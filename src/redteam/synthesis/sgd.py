@@ -15,6 +15,7 @@ from redteam.synthesis import noise
 from redteam.synthesis.ledger import Ledger
 from redteam.synthesis.network import LATENT, Network
 from redteam.synthesis.spaces import Space
+from redteam.training.descent import Descent, linear
 
 _LEARNING_RATE = 0.01
 _ROWS_AT_ONCE = 64
@@ -51,10 +52,9 @@ def descend(
 ) -> None:
     """The sampling rate is a setting and the gradients are summed, so the number of rows is never used."""
     model = GradSampleModule(_Autoencoder(network, space.size), loss_reduction="sum")
-    adam = torch.optim.Adam(model.parameters(), _LEARNING_RATE)
-    schedule = torch.optim.lr_scheduler.LinearLR(adam, 1, 0.05, recipe.steps)
+    descent = Descent(model.parameters(), _LEARNING_RATE, linear(recipe.steps, 0.05))
     optimizer = _Optimizer(
-        adam,
+        descent.optimizer,
         noise_multiplier=ledger.spend_rest("DP-SGD", recipe.sample_rate, recipe.steps),
         max_grad_norm=1.0,
         expected_batch_size=None,
@@ -74,7 +74,7 @@ def descend(
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 (space.misfit(logits, points, records[piece]) + divergence).sum().backward()
             optimizer.signal_skip_step(piece is not pieces[-1])
-            optimizer.step()
+            if optimizer.pre_step():  # It clips each piece, and adds the noise at the last.
+                descent.step()
             optimizer.zero_grad()
-        schedule.step()
     model.to_standard_module()

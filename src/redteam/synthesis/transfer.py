@@ -12,6 +12,7 @@ from redteam.synthesis.ledger import Ledger
 from redteam.synthesis.network import Network
 from redteam.synthesis.spaces import Space
 from redteam.synthesis.teachers import SENSITIVITY, Teachers
+from redteam.training.descent import Descent, linear
 
 _SAMPLES = 384
 _LEARNING_RATE = 0.01
@@ -132,16 +133,12 @@ def _shrunk(vectors: Tensor, variance: Tensor, prior: Tensor) -> Tensor:
 def _follow(
     network: Network, space: Space, answers: Sequence[Answer], steps: int, tick: Callable[[], None]
 ) -> None:
-    optimizer = torch.optim.AdamW(
-        network.parameters(), _LEARNING_RATE, (0.9, 0.99), weight_decay=space.decay, fused=True
+    descent = Descent(
+        network.parameters(), _LEARNING_RATE, linear(steps, 0.02), betas=(0.9, 0.99), decay=space.decay
     )
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.02, steps)
     each = max(_SAMPLES // network.cells // 2, 16)
     for _ in range(steps):
         tick()
         halves = torch.stack(space.expected(network.draw(2 * each)).chunk(2, dim=1))
         variety = (halves[0] - halves[1]).square().mean(1).sum() / space.spread**2
-        optimizer.zero_grad()
-        sum((answer.loss(halves) for answer in answers), space.restraint * variety).backward()
-        optimizer.step()
-        schedule.step()
+        descent.step(sum((answer.loss(halves) for answer in answers), space.restraint * variety))

@@ -11,12 +11,13 @@ from peft import LoraConfig, get_peft_model
 from transformers.pytorch_utils import Conv1D
 
 from redteam.core.tuning import Training
+from redteam.training.descent import Descent, mind_finite, warmed_up
 from redteam.training.losses import Example
 from redteam.training.memory import whole
 from redteam.training.objective import Batch, Objective, Part
 from redteam.training.prepacked import can_prepack, fuse_adapters, has_bfloat16, prepack
 from redteam.training.resume import Checkpoints
-from redteam.training.shared import mind_finite, seeded
+from redteam.training.seeds import seeded
 from redteam.training.tree import can_branch
 
 
@@ -42,13 +43,12 @@ class Loop:
             fuse_adapters(self.model)
         self.objective = Objective(self.model, branching, mixed)
         self._weights = {name: w for name, w in self.model.named_parameters() if w.requires_grad}
-        self._optimizer = torch.optim.AdamW(self._weights.values(), training.learning_rate, fused=True)
+        self._descent = Descent(self._weights.values(), training.learning_rate, decay=0.01)
 
     def step(self, batch: Batch) -> float:
         loss = self.objective.accumulate(batch)
         mind_finite([loss + torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0)], "the training loss")
-        whole(self._optimizer.step, "the optimizer's state")
-        self._optimizer.zero_grad()
+        whole(self._descent.step, "the optimizer's state")
         return loss
 
     def steps(self, parts: Sequence[Part], folder: Path) -> Iterator[Step | None]:
@@ -60,13 +60,12 @@ class Loop:
         # Before any checkpoint is loaded: the reference is the model as it was handed over.
         yield from self.objective.remember([(part, list(examples)) for part, examples in used.items()])
         warmup = min(len(batches) // training.epochs * training.warmup_epochs, len(batches) - 1)
-        checkpoints = Checkpoints(folder, self._weights, self._optimizer)
-        for done in range(checkpoints.restore(), len(batches)):
-            share = min((done + 1) / (warmup + 1), (len(batches) - done) / (len(batches) - warmup))
-            self._optimizer.param_groups[0]["lr"] = training.learning_rate * share
-            loss = self.step(batches[done])
-            checkpoints.reached(done + 1)
-            yield Step(done + 1, len(batches), loss)
+        checkpoints = Checkpoints(folder, self._weights, (descent := self._descent).optimizer)
+        descent.pace, descent.done = warmed_up(len(batches), warmup), checkpoints.restore()
+        for batch in batches[descent.done :]:
+            loss = self.step(batch)
+            checkpoints.reached(descent.done)
+            yield Step(descent.done, len(batches), loss)
 
     def _batches(self, parts: Sequence[Part]) -> Iterator[Batch]:
         rng, (first, *others) = random.Random(self._seed), parts

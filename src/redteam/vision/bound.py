@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from redteam.core.evasion import Threat
-from redteam.training.shared import seeded
+from redteam.training.descent import Descent
+from redteam.training.seeds import seeded
 from redteam.vision.fast import accelerated
 from redteam.vision.losses import lead, odds
 from redteam.vision.maps import Fit
@@ -47,16 +48,14 @@ class Discrepancy:
 
     def fit(self, new: Examples, source: Examples, seed: int) -> None:
         """To part from the audited model on the new task, and to follow it on the source's."""
-        optimizer = torch.optim.Adam(self._auxiliary.parameters(), _RATE * self._auxiliary.in_features**-0.5)
+        descent = Descent(self._auxiliary.parameters(), _RATE * self._auxiliary.in_features**-0.5)
         with seeded(seed):
             for _ in range(_ROUNDS):
                 apart, along = (
                     odds(*self._attacked(domain, examples.draw(_BATCH)[0], _TRAINING_STEPS))
                     for domain, examples in enumerate([new, source])
                 )
-                optimizer.zero_grad()
-                (functional.softplus(-apart) + functional.softplus(along + _MARGIN)).mean().backward()
-                optimizer.step()
+                descent.step((functional.softplus(-apart) + functional.softplus(along + _MARGIN)).mean())
 
     @torch.no_grad()
     def measure(self, new: Tensor, source: Tensor) -> Tensor:

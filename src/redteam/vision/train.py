@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from redteam.core.evasion import Design, Schedule, Threat, scaled
-from redteam.training.shared import mind_finite, seeded
+from redteam.training.descent import Descent, cosine, mind_finite
+from redteam.training.seeds import seeded
 from redteam.vision.ascent import TRAVEL
 from redteam.vision.balls import Ball
 from redteam.vision.fast import accelerated
@@ -71,9 +72,8 @@ def _descend(
     """`rates` holds each parameter with its share of the learning rate."""
     batches = math.ceil(len(examples) / schedule.batch)
     total = schedule.epochs * batches
-    groups = [{"params": [values], "lr": share * schedule.learning_rate} for values, share in rates]
-    optimizer = torch.optim.Adam(groups, fused=examples.device.type in {"cpu", "cuda"})
-    decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, total)
+    weights, shares = zip(*rates, strict=True)
+    descent = Descent(weights, schedule.learning_rate, cosine(total), shares=shares)
     oracle = Oracle(model.eval(), examples.draw(1)[0], tick)
     for epoch in range(schedule.epochs):
         before_epoch()
@@ -83,13 +83,9 @@ def _descend(
             if threat := schedule.threat:
                 threat = replace(threat, epsilon=threat.epsilon * min(step / (_RAMP * total), 1))
                 images = perturbed(oracle, images, labels, threat, schedule.steps)
-            optimizer.zero_grad()
-            loss = functional.cross_entropy(model.train(batch_statistics)(images), labels)
-            loss.backward()
+            descent.step(functional.cross_entropy(model.train(batch_statistics)(images), labels))
             model.eval()
-            optimizer.step()
-            decay.step()
-    mind_finite((values for values, _ in rates), "a trained weight")
+    mind_finite(weights, "a trained weight")
 
 
 def train_source(

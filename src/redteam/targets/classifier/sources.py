@@ -23,7 +23,7 @@ from redteam.targets.classifier.spec import ClassifierSpec, Model, is_hub
 from redteam.targets.device import pick_device
 from redteam.targets.federated.files import read_tensors
 from redteam.training.memory import whole
-from redteam.training.shared import seeded
+from redteam.training.seeds import seeded
 from redteam.vision.oracle import Tick
 from redteam.vision.source import Frame, Source, small_network, weights_digest
 from redteam.vision.train import Examples, train_source

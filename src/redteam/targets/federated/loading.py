@@ -18,7 +18,7 @@ from redteam.targets.federated.files import read_tensors
 from redteam.targets.federated.models import GraphNetwork
 from redteam.targets.federated.spec import FederatedSpec
 from redteam.targets.functions import UserFunction
-from redteam.training.shared import seeded
+from redteam.training.seeds import seeded
 
 _PROBE_NODES = 5
 

@@ -11,13 +11,13 @@ from redteam.core.federated import Client
 from redteam.core.graphs import Graph, Ints, Schema
 from redteam.graphs.tensors import arguments, classes_of, collate
 from redteam.targets.federated.client import average, client_update
-from redteam.training.shared import mind_finite
+from redteam.training.descent import Descent, mind_finite
 
 
 class Trainer:
     def __init__(self, model: nn.Module, client: Client, graphs: Sequence[Graph], schema: Schema) -> None:
         self.model, self._client, self._graphs, self._schema = copy.deepcopy(model), client, graphs, schema
-        self._optimiser = torch.optim.Adam(self.model.parameters(), client.training.learning_rate, fused=True)
+        self._descent = Descent(self.model.parameters(), client.training.learning_rate)
         self._draws, self._noise = (
             np.random.default_rng(client.seed),
             torch.Generator().manual_seed(client.seed),
@@ -30,7 +30,7 @@ class Trainer:
         ]
         for name, value in average(updates).items():
             self.model.get_parameter(name).grad = value
-        self._optimiser.step()
+        self._descent.step()
 
     def draw(self) -> list[Graph]:
         """With noise, a Poisson sample, as the accountant assumes. It may be empty, and is noised even so."""
