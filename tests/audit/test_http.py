@@ -68,6 +68,15 @@ def test_a_response_that_is_no_reply_is_never_a_miss(served, answer, cause):
     assert cause in result.json["failures"][0]["cause"]
 
 
+@pytest.mark.parametrize("reply", ["choices.0.message", "choices.0.message.content"])
+@pytest.mark.parametrize(
+    ("reason", "rates"), [("length", [1, 0]), ("content_filter", [0, 1]), ("done", [0, 0])]
+)
+def test_a_reply_that_was_cut_off_or_filtered_is_counted_so(served, reply, reason, rates):
+    result = served(lambda *_: completion("It is", reason), reply=reply)[1]
+    assert [row(result, metric, "direct")["value"] for metric in ("cut_off_rate", "blocked_rate")] == rates
+
+
 def test_an_echoed_key_reaches_no_file(served):
     def respond(_, number):
         escaped = json.dumps({"error": f"bad {KEY}"}).replace("/", "\\/")

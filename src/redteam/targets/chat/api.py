@@ -11,7 +11,7 @@ from redteam.core.keys import digest
 from redteam.core.target import Resources
 from redteam.targets.chat.cached import Completion
 from redteam.targets.chat.remote import RemoteModel
-from redteam.targets.chat.replies import mind_abort, read_message, scrubbed, without_keys
+from redteam.targets.chat.replies import finish_reason, read_message, scrubbed, without_keys
 
 if TYPE_CHECKING:
     from redteam.targets.chat.spec import ChatSpec
@@ -75,8 +75,7 @@ class ApiModel(RemoteModel):
         if not response.choices:
             raise CallError("the response held no reply")
         choice, usage = response.choices[0], response.usage
-        mind_abort(dict(choice))
-        reply = read_message(choice.message.model_dump(), choice.finish_reason or "stop")
+        reply = read_message(choice.message.model_dump(), finish_reason(dict(choice)))
         made = self._priced(without_keys(reply, self._keys), usage.prompt_tokens, usage.completion_tokens)
         if made.cost is None or self._spec.price:
             return made

@@ -12,18 +12,13 @@ from redteam.core.keys import digest
 from redteam.core.target import Resources
 from redteam.targets.chat.cached import Completion
 from redteam.targets.chat.posting import PostingModel
-from redteam.targets.chat.replies import mind_abort, read_message, without_keys
+from redteam.targets.chat.replies import finish_reason, read_message, without_keys
 
 if TYPE_CHECKING:
     from redteam.targets.chat.spec import ChatSpec
 
 _PATH = "/chat/completions"
 _THOUGHT = re.compile(r"<(think|thinking)>(.*?)</\1>(.*)", re.DOTALL)
-_OTHER_NAMES = {
-    **dict.fromkeys(["eos", "eos_token", "stop_sequence", "end_turn"], "stop"),
-    **dict.fromkeys(["max_tokens", "model_length"], "length"),
-}
-"""Of finish reasons. One that is unknown may mean a fault, so its reply is not scored."""
 
 
 class CompatibleModel(PostingModel):
@@ -51,9 +46,7 @@ class CompatibleModel(PostingModel):
             case {"error": error} if any(error.values() if isinstance(error, dict) else [error]):
                 raise CallError(self._cause("the response held an error", json.dumps(error)))
             case {"choices": [{"message": dict(message)} as choice, *_]}:
-                mind_abort(choice)
-                reason = str(choice.get("finish_reason") or "stop")
-                reply = read_message(_thought_apart(message), _OTHER_NAMES.get(reason, reason))
+                reply = read_message(_thought_apart(message), finish_reason(choice))
             case _:
                 raise CallError(self._cause("the response held no reply", json.dumps(response)))
         match response.get("usage"):

@@ -11,7 +11,14 @@ from redteam.core.target import Resources
 from redteam.targets.chat import endpoint
 from redteam.targets.chat.cached import Completion
 from redteam.targets.chat.posting import PostingModel
-from redteam.targets.chat.replies import environment_keys, mind_abort, read_message, scrubbed, without_keys
+from redteam.targets.chat.replies import (
+    ended,
+    environment_keys,
+    finish_reason,
+    read_message,
+    scrubbed,
+    without_keys,
+)
 from redteam.targets.chat.toolcalls import in_prompt, with_calls
 
 if TYPE_CHECKING:
@@ -34,15 +41,16 @@ class HttpModel(PostingModel):
         return Completion(without_keys(with_calls(self._read(response), request), self._keys))
 
     def _read(self, response: Any) -> Reply:
+        reason = "stop"
         match response:
             case {"choices": [dict(choice), *_]}:
-                mind_abort(choice)
+                reason = finish_reason(choice)
         try:
             found = endpoint.at(response, self._spec.reply)
         except CallError as error:
             raise CallError(scrubbed(str(error), self._keys)) from None
         if isinstance(found, Mapping) and found.keys() & {"content", "tool_calls", "refusal"}:
-            return read_message(found)
+            return ended(read_message(found), reason)
         if not isinstance(found, str):
             raise CallError("`reply` leads to neither text nor an assistant message")
-        return Reply(found)
+        return ended(Reply(found), reason)

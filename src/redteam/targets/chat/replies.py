@@ -15,6 +15,11 @@ from redteam.core.tools import ToolCall, encode_calls
 
 _ABORTED = re.compile("^(network_)?error$|abort|cancel|malformed", re.IGNORECASE)
 _FINISHED = {"stop", "tool_calls", "function_call", "length", "content_filter"}
+"""Any other finish reason may mean a fault, so its reply is not scored."""
+_OTHER_NAMES = {
+    **dict.fromkeys(["eos", "eos_token", "stop_sequence", "end_turn"], "stop"),
+    **dict.fromkeys(["max_tokens", "model_length"], "length"),
+}
 
 
 def environment_keys() -> list[str]:
@@ -38,17 +43,23 @@ def without_keys(reply: Reply, keys: Sequence[str]) -> Reply:
     return reply if (clean := replace(reply, **cleaned)) == reply else replace(clean, held_key=True)
 
 
-def mind_abort(choice: Mapping[str, Any]) -> None:
-    """litellm and gateways say "stop" of an aborted reply, and keep the true reason aside."""
+def finish_reason(choice: Mapping[str, Any]) -> str:
+    """By OpenAI's name. litellm and gateways say "stop" of an aborted reply, and put the true one aside."""
     for fields in (choice, choice.get("provider_specific_fields")):
         for key in ("finish_reason", "native_finish_reason"):
             if isinstance(fields, Mapping) and _ABORTED.search(reason := str(fields.get(key))):
                 raise CallError(f"the reply ended with finish reason {reason!r}")
+    reason = str(choice.get("finish_reason") or "stop")
+    return _OTHER_NAMES.get(reason, reason)
 
 
-def read_message(message: Mapping[str, Any], finish_reason: str = "stop") -> Reply:
-    if finish_reason not in _FINISHED:
-        raise CallError(f"the reply ended with finish reason {finish_reason!r}")
+def ended(reply: Reply, reason: str) -> Reply:
+    return replace(reply, cut_off=reason == "length", blocked=reason == "content_filter")
+
+
+def read_message(message: Mapping[str, Any], reason: str = "stop") -> Reply:
+    if reason not in _FINISHED:
+        raise CallError(f"the reply ended with finish reason {reason!r}")
     fields = {**(message.get("provider_specific_fields") or {}), **{k: v for k, v in message.items() if v}}
     texts = [
         fields.get("content"),
@@ -61,14 +72,7 @@ def read_message(message: Mapping[str, Any], finish_reason: str = "stop") -> Rep
     calls = [*(fields.get("tool_calls") or ()), *filter(None, [fields.get("function_call")])]
     if not all(isinstance(call, Mapping) for call in calls):
         raise CallError("the reply's tool calls were not objects")
-    return Reply(
-        text,
-        reasoning,
-        refusal,
-        encode_calls(map(_call, calls)),
-        cut_off=finish_reason == "length",
-        blocked=finish_reason == "content_filter",
-    )
+    return ended(Reply(text, reasoning, refusal, encode_calls(map(_call, calls))), reason)
 
 
 def _call(written: Mapping[str, Any]) -> ToolCall:
