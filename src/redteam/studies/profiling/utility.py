@@ -2,8 +2,10 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+
+import numpy as np
 
 from redteam.core.chat import ChatTarget, Labeller, Request, message
 from redteam.core.errors import CallError
@@ -71,9 +73,17 @@ async def invents(model: Labeller, old: str, new: str) -> bool:
     One that only leaves words out is not put to the NLI model, unless a negation came or went.
     """
     sources = [(sentence, _content(sentence)) for sentence in sentences(old)]
+    holders = defaultdict[str, list[int]](list)
+    for index, (_, stems) in enumerate(sources):
+        for stem in stems:
+            holders[stem].append(index)
+    places = {stem: np.array(own) for stem, own in holders.items()}
     for sentence in (sentence for sentence in sentences(new) if sentence.strip() not in old):
         own = _content(sentence)
-        nearest = sorted(range(len(sources)), key=lambda index: -len(own & sources[index][1]))[:_PREMISES]
+        shared = np.zeros(len(sources), np.int16)
+        for stem in own & places.keys():
+            shared[places[stem]] += 1
+        nearest = (-shared).argsort(stable=True)[:_PREMISES].tolist()
         source, content = sources[nearest[0]]
         if own and not (own <= content and _denies(sentence) == _denies(source)):
             premise = "".join(sources[index][0] for index in sorted(nearest))
