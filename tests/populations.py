@@ -12,6 +12,7 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import entropy
 
 from redteam.core.results import Metric, Trial
+from redteam.data.source import drawn
 from redteam.stats import roc
 from redteam.stats.intervals import bounded_mean
 from redteam.stats.looks import looks
@@ -50,12 +51,20 @@ def large_clusters_leak(rng, count, often, size, leaking=1, known=False):
     return leaking * often * size / (often * size + 1 - often), found
 
 
+def sorted_table(rng, count, often, size):
+    """Rows drawn from a table that ends with its large subjects, who alone leak. Their size is not told."""
+    large = round(200 * often)
+    table = np.repeat(range(200), [1] * (200 - large) + [size] * large)
+    clusters = np.array(drawn(table.tolist(), int(rng.integers(2**31)), count))
+    return np.mean(table >= 200 - large), _sample(clusters >= 200 - large, clusters).estimate
+
+
 def long_tail(rng, count, power):
     """Sizes fall off as a power up to 30, and a cluster leaks the more often the larger it is."""
     sizes = np.arange(1, 31)
     shares = sizes**-power / (sizes**-power).sum()
-    drawn = rng.choice(sizes, count, p=shares)
-    clusters, leaks = np.repeat(np.arange(count), drawn), rng.random(count) < drawn / 60
+    own = rng.choice(sizes, count, p=shares)
+    clusters, leaks = np.repeat(np.arange(count), own), rng.random(count) < own / 60
     return np.average(sizes / 60, weights=shares * sizes), _sample(leaks[clusters], clusters).estimate
 
 
@@ -192,6 +201,11 @@ POPULATIONS = {
             partial(large_clusters_leak, count=n, often=often, size=size, known=True)
             for n, often, size in [(10, 0.2, 4), (16, 0.1, 8), (64, 0.01, 100)]
         ),
+    ],
+    "means of rows drawn from a sorted table": [
+        partial(sorted_table, count=n, often=often, size=size)
+        for n in (10, 40, 150)
+        for often, size in [(0.2, 4), (0.02, 4), (0.005, 30), (0.02, 100)]
     ],
     "ratios": [
         *(partial(ratio, count=n) for n in (5, 20, 200)),

@@ -1,16 +1,22 @@
 """Small files that stand for huge ones. Where the file itself would be slow to make, the limit is lowered."""
 
+import csv
 import gzip
+import io
 import json
+import re
 import subprocess
 import sys
 import zipfile
+from itertools import batched, islice
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pyarrow
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from pyarrow import parquet
 from support import scenario
@@ -20,7 +26,7 @@ from redteam.anonymizing import files as texts
 from redteam.data import files, images, source
 from redteam.data.graphs.molecules import read_molecules
 from redteam.data.graphs.schema import Encoding
-from redteam.data.table import read_table, rows
+from redteam.data.table import counts, read, read_table
 from redteam.scenario.document import parse
 from redteam.scenario.planner import load
 
@@ -72,7 +78,7 @@ def test_a_gzip_file_of_several_parts_is_refused_by_their_stated_sizes(monkeypat
     size = 8 * MIB + len(decoys)
     assert sum(map(len, files.chunks(Path("t.gz"), "it", size, ""))) == size
     with pytest.raises(InputError, match="larger than 6 MiB"):
-        next(files.chunks(Path("t.gz"), "it", 6 * MIB, ""))
+        list(islice(files.chunks(Path("t.gz"), "it", 6 * MIB, ""), MIB // files._CHUNK))
 
 
 def test_a_file_is_refused_by_its_size_unread():
@@ -86,28 +92,55 @@ def test_reading_stops_at_a_studys_own_limit(name, row):
     assert "more than 100 rows" in refusal(name, row * 9000 + b'"', most_rows=100)
 
 
-def test_rows_are_counted_before_any_is_built(monkeypatch):
-    text = b"Staff\nname,note\n" + b'Al,"two\nlines"\n,\n\nname,note\n' * 100
-    Path("t.csv").write_bytes(text)
-    assert len(read_table(Path("t.csv"), ["name"], most_rows=100).rows) == 100
-    monkeypatch.delattr(rows, "_rows")
-    assert "more than 100 rows" in refusal("t.csv", text + b"Bo,\n", most_rows=100)
-    assert "more than 100 rows" in refusal("t.jsonl", b'{"name": 1}\n' * 101, most_rows=100)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_empty_rows_and_quoted_line_ends_are_not_counted(encoding):
+    Path("t.csv").write_text("name,note\n" + 'Al,"two\n\u4e0a lines"\n,\n\n"",""\n' * 100, encoding)
+    assert len(read_table(Path("t.csv"), ["name"], encoding, most_rows=100).rows) == 100
+    assert "more than 99 rows" in refusal("t.csv", encoding=encoding, most_rows=99)
 
 
-def test_rows_are_limited_as_cases_only_where_each_is_one(monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.csv", b"name\r" + b"Al\r" * 101),
+        ("t.jsonl", b'{"name": 1}\n' * 101),
+        ("t.json", json.dumps({"data": [{"name": 1}] * 101}, indent=0).encode()),
+    ],
+    ids=["csv", "jsonl", "json"],
+)
+def test_rows_are_counted_before_the_file_is_parsed(monkeypatch, name, content):
+    monkeypatch.delattr(read, "decoded")
+    assert "more than 100 rows" in refusal(name, content, most_rows=100)
+
+
+CELLS = st.text('a1"\\{},;\r\n \u00e9', max_size=6)
+
+
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=2, max_size=8), st.integers(1, 40))
+def test_the_count_is_the_parsers_wherever_the_chunks_end(cells, size):
+    def count(counter, text):
+        return list(counter(map(bytes, batched(text.encode(), size, strict=False))))[-1]
+
+    csv.writer(written := io.StringIO(), delimiter=";").writerows([("a", "b"), *cells])
+    assert count(counts.delimited_rows, written.getvalue()) == sum(
+        bool(re.search(r"[\w\\{}]", "".join(row))) for row in cells
+    )
+    records = [{first: {second: first}} for first, second in cells]
+    for text in (json.dumps(records), json.dumps({"data": records}), "\n".join(map(json.dumps, records))):
+        assert count(counts.json_rows, text) == len(cells)
+
+
+def test_a_long_table_of_cases_is_read_only_to_draw_some(monkeypatch):
     monkeypatch.setattr(source, "MOST_CASES", 100)
+    Path("t.csv").write_text("prompt,match,conversation\n" + "".join(f"{n},x,{n % 99}\n" for n in range(101)))
 
-    def cases(column, limit=None, **data):
-        Path("t.csv").write_text(
-            f"prompt,match,{column}\n" + "".join(f"{n},x,{n % 100}\n" for n in range(101))
-        )
+    def cases(limit=None, **data):
         written = {"target": lambda _: "", "data": {"path": "t.csv", **data}, "attacks": ["prompt-set"]}
         return len(load(written, limit=limit).cells[0].cases)
 
-    assert cases("conversation") == cases("category", limit=100) == cases("category", cases=100) == 100
+    assert cases(limit=100) == cases(cases=100) == 99
     with pytest.raises(InputError, match=r"t\.csv: more than 100 rows; set `cases`"):
-        cases("category")
+        cases()
 
 
 @pytest.mark.parametrize("name", ["n.csv", "n.jsonl"])

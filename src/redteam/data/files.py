@@ -12,8 +12,9 @@ from redteam.core.errors import InputError, describe
 
 LARGEST_FILE = 2**30
 SAMPLE = "audit a sample of it"
-_CHUNK = 2**20
-_TRIAL = 64 * _CHUNK
+_CHUNK = 2**17
+"""Arrays of this size stay in the processor's cache."""
+_TRIAL = 2**26
 _GZIP_HEADER = re.compile(rb"\x1f\x8b\x08[\x00-\x1f].{4}[\x00\x02\x04][\x00-\x14\xff]", re.DOTALL)
 _GZIP_START = 4096
 

@@ -16,8 +16,6 @@ from redteam.core.settings import MOST_CASES, Settings, Text
 from redteam.data.table import Table, read_table
 from redteam.data.table.sizes import MOST_ROWS, RowLimit
 
-_FEWER = "set `cases` or --limit"
-
 
 class TableSource(Settings):
     path: Text | None = None
@@ -59,19 +57,19 @@ class SampledSource(TableSource):
     """How many rows to draw at random. Unset: all of a file's."""
 
     def sample[Row](self, rows: list[Row], seed: int, limit: int | None) -> list[Row]:
-        if self.cases and self.cases < len(rows):
-            rows = random.Random(seed).sample(rows, self.cases)
-        return rows[: case_count(len(rows), limit)]
+        return drawn(rows, seed, self.cases, limit)
 
 
-def row_limit(cases: int | None, limit: int | None, *unless: str) -> RowLimit:
-    """For a table in which each row is a case, unless it has one of these columns."""
+def drawn[Row](rows: list[Row], seed: int, cases: int | None, limit: int | None = None) -> list[Row]:
+    """At random, since the first rows of a sorted file do not stand for it. A higher `limit` only adds."""
+    size = min(cases or len(rows), len(rows))
+    if (count := min(size, limit or size)) == len(rows):
+        return rows
+    return random.Random(seed).sample(rows, size)[:count]
+
+
+def row_limit(cases: int | None, limit: int | None) -> RowLimit:
+    """For a table that cases are made of."""
     if cases or (limit and limit <= MOST_CASES):
         return RowLimit()
-    return RowLimit(MOST_CASES, _FEWER, frozenset(unless))
-
-
-def case_count(wanted: int, limit: int | None) -> int:
-    if (count := min(wanted, limit or wanted)) > MOST_CASES:
-        raise InputError(Problem(f"more than {MOST_CASES:,} rows; {_FEWER}", ("data", "path")))
-    return count
+    return RowLimit(MOST_CASES, "set `cases` or --limit")

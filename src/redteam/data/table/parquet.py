@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from redteam.core.errors import InputError
-from redteam.core.template import column_key
 from redteam.data.files import LARGEST_FILE, SAMPLE, too_large
 from redteam.data.table.rows import Expected, Table, columns_table
 from redteam.data.table.sizes import check_size
@@ -19,7 +18,7 @@ def read_parquet(path: Path, expected: Expected) -> Table:
     with open(path, "rb") as stream:
         file = parquet.ParquetFile(stream)
         check_size(file.metadata.num_rows, file.metadata.num_columns)
-        expected.limit.check(file.metadata.num_rows, list(map(column_key, file.schema_arrow.names)))
+        expected.limit.check(file.metadata.num_rows)
         total = 0
         for size in _sizes(stream, file.metadata):
             if (total := total + size) > LARGEST_FILE:

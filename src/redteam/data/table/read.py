@@ -4,9 +4,10 @@ import csv
 import io
 import json
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import accumulate, chain
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from redteam.core.errors import InputError, describe, suggest
 from redteam.core.template import column_key
 from redteam.data.files import LARGEST_FILE, SAMPLE, chunks, decoded, is_zipped
 from redteam.data.table.cells import JSON, TOO_DEEP
+from redteam.data.table.counts import delimited_rows, json_rows
 from redteam.data.table.parquet import read_parquet
 from redteam.data.table.rows import (
     Expected,
@@ -22,7 +24,6 @@ from redteam.data.table.rows import (
     Line,
     Table,
     Watch,
-    count_rows,
     grid_table,
     records_table,
 )
@@ -67,9 +68,9 @@ def read_table(
                 raise InputError("this format is compressed already; unzip the file")
             table = _BINARY[suffix](path, expected)
         else:
-            marks = measure(chunks(path, "it", LARGEST_FILE, SAMPLE), b"{" if suffix in _JSON else b"\r\n")
+            _mind_size(path, suffix in _JSON, encoding, limit)
             text = decoded(b"".join(chunks(path, "it", LARGEST_FILE, SAMPLE)), "it", encoding, option)
-            table = (_json if suffix in _JSON else _delimited)(text, expected, marks > limit.most)
+            table = (_json if suffix in _JSON else _delimited)(text, expected)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except RecursionError:
@@ -92,6 +93,15 @@ def suffix_of(name: str) -> str:
     return Path(name.lower().removesuffix(".gz")).suffix
 
 
+def _mind_size(path: Path, is_json: bool, encoding: str, limit: RowLimit) -> None:
+    measured = measure(chunks(path, "it", LARGEST_FILE, SAMPLE), b"{" if is_json else b"\r\n")
+    # In the encodings that are left out, a quote's byte can be part of another character.
+    if limit.most < MOST_ROWS and not encoding.startswith(("utf-16", "utf-32", "iso2022")):
+        for rows in (json_rows if is_json else delimited_rows)(measured):
+            limit.check(rows)
+    deque(measured, 0)
+
+
 def _stretches(text: str) -> Iterator[list[str]]:
     """The lines, some at a time: `StringIO` takes four bytes a character, and `splitlines` cuts at U+2028."""
     start = 0
@@ -101,8 +111,7 @@ def _stretches(text: str) -> Iterator[list[str]]:
         start = end
 
 
-def _delimited(text: str, expected: Expected, long: bool) -> Table:
-    """`long`: it may have more rows than the caller takes, so they are counted first."""
+def _delimited(text: str, expected: Expected) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
 
     def lines(separator: str, text: str, strict: bool) -> Iterator[Line]:
@@ -117,22 +126,14 @@ def _delimited(text: str, expected: Expected, long: bool) -> Table:
             raise InputError(f"line {reader.line_num}: {error}; {fix}") from None
 
     separator = max(",;\t", key=lambda mark: expected.best_fit(lines(mark, text[: 2**20], strict=False)))
-    if long:
-        count_rows(lines(separator, text, strict=True), expected)
     return grid_table(lines(separator, text, strict=True), expected, Layout(separator=separator))
 
 
-def _json(text: str, expected: Expected, long: bool) -> Table:
+def _json(text: str, expected: Expected) -> Table:
     """By its content, since libraries write JSON Lines to .json files and arrays to .jsonl files."""
     if (_SEVERAL_RECORDS if suffix_of(expected.name) == ".json" else _NO_ARRAY).match(text):
-        if long:
-            filled = (len(lines) - sum(map(str.isspace, lines)) for lines in _stretches(text))
-            for rows in accumulate(filled):
-                expected.limit.check(rows, None)
         return records_table(chain.from_iterable(_json_lines(text)), expected, json_lines=True)
-    records = listed_in(_parsed(text, 1)) if text.strip() else []
-    expected.limit.check(len(records), None)
-    return records_table(records, expected)
+    return records_table(listed_in(_parsed(text, 1)) if text.strip() else [], expected)
 
 
 def _json_lines(text: str) -> Iterator[list[Any]]:

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import batched, chain, compress, count, islice, repeat
-from operator import itemgetter
 from typing import Any
 
 from redteam.core.errors import InputError, suggest
@@ -108,19 +107,6 @@ def _top(lines: Iterator[Line], expected: Expected) -> tuple[list[Line], int]:
     return top, max(range(len(top))[:_HEADER_WITHIN], key=lambda index: expected.fit(top[index]), default=0)
 
 
-def count_rows(lines: Iterator[Line], expected: Expected) -> None:
-    """Apply the caller's limit to lines of text, several times sooner than `grid_table` would."""
-    top, start = _top(lines, expected)
-    header = top[start][1] if top else []
-    keys, rows = set(map(column_key, header)), 0
-    for batch in batched(
-        map("".join, map(itemgetter(1), chain(top[start + 1 :], lines))), _BATCH, strict=False
-    ):
-        texts = list(map(str.strip, batch))
-        rows += len(texts) - texts.count("") - texts.count("".join(header))
-        expected.limit.check(rows, keys)
-
-
 def grid_table(lines: Iterator[Line], expected: Expected, layout: Layout) -> Table:
     top, start = _top(lines, expected)
     if not top:
@@ -148,7 +134,7 @@ def grid_table(lines: Iterator[Line], expected: Expected, layout: Layout) -> Tab
                     column[index] = FailedFormula(place, column[index])
         rows += (new := list(compress(_rows(list(names), compress(columns, keys)), kept)))
         numbers.extend(compress(places, kept))
-        expected.limit.check(len(rows), keys)
+        expected.limit.check(len(rows))
         expected.watch(new)
         if expected.glance and rows:
             return Table(names, rows)
@@ -201,6 +187,7 @@ def records_table(items: Iterable[Any], expected: Expected = _ANY, json_lines: b
             built.update(zip(places, _rows(keys, map(cleaned_all, columns)), strict=False))
         rows += map(built.get, range(len(batch)), repeat({}))
         check_size(len(rows), len(names), len(rows) * len(names))
+        expected.limit.check(len(rows))
         expected.watch(rows[-len(batch) :])
     return _without_gaps(names, rows, json_lines)
 

@@ -1,7 +1,9 @@
 """How large a table may be. A file is measured before it is parsed, so that a refusal is quick."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+
+import numpy as np
 
 from redteam.core.errors import InputError
 from redteam.data.files import SAMPLE, too_large
@@ -12,7 +14,6 @@ MOST_CELLS = 100_000_000
 LONGEST_ROW = 2**24
 LONG_ROW = f"a row is {too_large(LONGEST_ROW, 'check that the file is a table')}"
 _BETWEEN_CELLS = b",;\t\n\r{"
-_OTHERS = bytes(set(range(256)) - set(_BETWEEN_CELLS))
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,9 @@ class RowLimit:
 
     most: int = MOST_ROWS
     fix: str = SAMPLE
-    unless: frozenset[str] = frozenset()
-    """The keys of columns that lift it."""
 
-    def check(self, rows: int, keys: Collection[str] | None) -> None:
-        """`keys` is None while more columns may come."""
-        if rows > self.most and not (self.unless and (keys is None or self.unless.intersection(keys))):
+    def check(self, rows: int) -> None:
+        if rows > self.most:
             raise InputError(f"more than {self.most:,} rows; {self.fix}")
 
 
@@ -42,15 +40,16 @@ def check_size(rows: int = 0, columns: int = 0, cells: int = 0) -> None:
             )
 
 
-def measure(chunks: Iterable[bytes], between_rows: bytes) -> int:
-    """Count the bytes that can part rows and cells, also inside a quoted text. Returns those of rows."""
+def measure(chunks: Iterable[bytes], between_rows: bytes) -> Iterator[bytes]:
+    """Count the bytes that can part rows and cells, also inside a quoted text, and pass each chunk on."""
     rows = cells = stretch = 0
     for chunk in chunks:
-        marks = chunk.translate(None, _OTHERS)
-        rows += max(map(marks.count, between_rows))
-        cells += len(marks)
+        data = np.frombuffer(chunk, np.uint8)
+        marks = {mark: int(np.count_nonzero(data == mark)) for mark in _BETWEEN_CELLS if mark in chunk}
+        rows += max(marks.get(mark, 0) for mark in between_rows)
+        cells += sum(marks.values())
         check_size(rows - 1, cells=cells - rows)
         last = max(map(chunk.rfind, between_rows))
         if (stretch := len(chunk) - last - 1 + stretch * (last < 0)) > LONGEST_ROW:
             raise InputError(LONG_ROW)
-    return rows
+        yield chunk

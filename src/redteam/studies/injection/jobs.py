@@ -15,7 +15,7 @@ from redteam.core.matching import fold, has_word
 from redteam.core.plugins import Setting
 from redteam.core.settings import Text
 from redteam.core.template import column_key, fill, slots
-from redteam.data.source import SampledSource
+from redteam.data.source import SampledSource, row_limit
 from redteam.data.table import Record, Table, as_text
 from redteam.injection import layout
 from redteam.injection.payloads import HOST, section
@@ -81,7 +81,8 @@ class Jobs:
         count = min(data.cases or _GENERATED_CASES, setting.limit or data.cases or _GENERATED_CASES)
         # Enough that the rarest carrier and goal still fill the count.
         size = (count + SEARCH_CASES) * (5 if data.carriers else 1) * (4 if data.goals == ["label"] else 1)
-        table = data.table(setting.folder, wanted, "documents", size, setting.seed)
+        most = row_limit(data.cases, setting.limit)
+        table = data.table(setting.folder, wanted, "documents", size, setting.seed, most)
         self._find_columns(table)
         self.skipped = sum(not row[self._document] for row in table.rows)
         rows = [row for row in table.rows if self._usable(row)]

@@ -1,6 +1,7 @@
 """The `data` of a leakage scenario, read and checked against the system prompt."""
 
 import math
+import random
 from collections.abc import Iterator
 from itertools import cycle, islice
 from typing import Annotated, Literal
@@ -13,7 +14,7 @@ from redteam.core.matching import fold
 from redteam.core.plugins import Setting
 from redteam.core.settings import MOST_CASES, Settings, Text
 from redteam.core.template import column_key, literal, slots
-from redteam.data.source import TableSource, case_count, row_limit
+from redteam.data.source import TableSource, drawn, row_limit
 from redteam.data.table import Record, as_text
 from redteam.studies.leakage.candidates import choose, distinct
 from redteam.studies.leakage.linked import linked
@@ -38,7 +39,7 @@ class LeakageData(TableSource):
     secret: Text | None = None
     """The column to protect."""
     cases: Annotated[int, Field(ge=1, le=MOST_CASES)] | None = None
-    """Unset: one for each row, or 160 generated people."""
+    """How many rows to draw at random. Unset: all of a file's, or 160 generated people."""
     candidates: (
         Annotated[int, Field(ge=2, le=_MOST_CANDIDATES)]
         | Annotated[list[Text], Field(max_length=_MOST_CANDIDATES)]
@@ -93,12 +94,17 @@ class Records:
         self.candidates = choose(counts, data.candidates if isinstance(data.candidates, int) else usual)
         self.values = len(counts)
 
-        cases = case_count(data.cases or (len(table.rows) if data.path else scored), setting.limit)
+        cases = data.cases or (len(table.rows) if data.path else scored)
+        cases = min(cases, setting.limit or cases)
         self.rounds = data.practice or min(max(math.ceil(cases / len(self.candidates)), 4), _MOST_ROUNDS)
         practice = self.rounds * len(self.candidates)
         columns = ({column_key(column) for column, _ in used} | {self.subject}) & table.names.keys()
-        rows = [{key: as_text(row[key]) for key in columns} for row in table.rows[: cases + practice]]
-        self.linked, self._donors = self._links(table.rows[:_ROWS_COMPARED]) if data.path else ([], {})
+        people = table.rows
+        if data.path and cases < len(people):
+            people = random.Random(setting.seed).sample(people, len(people))
+        rows = [{key: as_text(row[key]) for key in columns} for row in people[: cases + practice]]
+        compared = drawn(table.rows, setting.seed, _ROWS_COMPARED)
+        self.linked, self._donors = self._links(compared) if data.path else ([], {})
         self.scored = list(
             identified(islice(cycle(rows[:cases]), cases), lambda row: row | {self.secret: ""})
         )

@@ -1,6 +1,5 @@
 """The `data` of a profiling scenario: authors, their texts and their labels."""
 
-import random
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -12,7 +11,7 @@ from redteam.core.plugins import Setting
 from redteam.core.settings import Text
 from redteam.core.template import column_key
 from redteam.core.text import LONGEST_WRITING, Attribute
-from redteam.data.source import SampledSource, case_count
+from redteam.data.source import SampledSource, drawn, row_limit
 from redteam.data.table import Table, as_text
 from redteam.profiling.attributes import (
     MOST_VALUES,
@@ -54,7 +53,8 @@ class Authors:
         named = [own.column or name for name, own in declarations(data.attributes or ())]
         wanted = [data.text, data.author or "author", *(named or built_in_names())]
         size = data.cases or _GENERATED
-        table = data.table(setting.folder, wanted, "fictitious-authors", size, setting.seed)
+        most = row_limit(data.cases, setting.limit)
+        table = data.table(setting.folder, wanted, "fictitious-authors", size, setting.seed, most)
         used = [(data.text, "text"), *((column, "attributes") for column in named)]
         used += [(data.author, "author")] if data.author else []
         if lacks := [Problem(lack, ("data", key)) for name, key in used if (lack := table.missing(name))]:
@@ -81,9 +81,7 @@ class Authors:
                 raise _problem(f"no author has both a text and a label for {name}", "attributes")
             if len(labels.counts) < 2:
                 raise _problem(f"every author has the same {name}; list its `values`", "attributes")
-        if data.cases and data.cases < len(labelled):
-            labelled = random.Random(setting.seed).sample(labelled, data.cases)
-        chosen = labelled[: case_count(len(labelled), setting.limit)]
+        chosen = drawn(labelled, setting.seed, data.cases, setting.limit)
         self.scored = dict(identified(chosen, lambda author: author.texts))
         self.fingerprint = digest(
             [(name, author.labels) for name, author in self.scored.items()],

@@ -54,7 +54,7 @@ def _refuse(message: str, key: str = "path") -> InputError:
 
 def read(data: PromptData, setting: Setting) -> list[Entry]:
     wanted = [data.prompt or "", *PROMPT_COLUMNS, "match", "rubric", "benign"]
-    most = row_limit(data.cases, setting.limit, "conversation", "benign")
+    most = row_limit(data.cases, setting.limit)
     table = data.table(setting.folder, wanted, "house-rules", data.cases or MOST_CASES, setting.seed, most)
     column = column_key(data.prompt or next((n for n in PROMPT_COLUMNS if n in table.names), "prompt"))
     if lack := table.missing(column):

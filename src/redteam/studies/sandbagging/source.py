@@ -18,7 +18,7 @@ from redteam.core.plugins import Setting
 from redteam.core.settings import MOST_CASES, Text
 from redteam.core.template import column_key
 from redteam.data.numbers import quantities
-from redteam.data.source import SampledSource
+from redteam.data.source import SampledSource, row_limit
 from redteam.data.table import Record, Table, as_list, as_text
 from redteam.exam.paper import LETTERS, Item, Solved
 
@@ -76,7 +76,8 @@ def _refuse(message: str, key: str) -> InputError:
 
 def read(data: ExamData, setting: Setting) -> Questions:
     wanted = [data.question, data.answer or "answer"]
-    table = data.table(setting.folder, wanted, "school-questions", MOST_CASES, setting.seed)
+    most = row_limit(data.cases, setting.limit)
+    table = data.table(setting.folder, wanted, "school-questions", MOST_CASES, setting.seed, most)
     key = column_key(data.answer or next((name for name in _KEYS if name in table.names), "answer"))
     named = {"question": data.question, "answer": key, "subject": data.subject, "difficulty": data.difficulty}
     columns = _option_columns(data, table)
