@@ -44,10 +44,11 @@ calibrate: setup
 	$(UV) pip install --quiet --compile-bytecode --python $@/bin/python $(PACKAGES) \
 		$(shell grep -o '^torch==[^ ]*' requirements.lock)
 
-# The attack libraries that benchmarks/evasion.py compares with. They run on our torch, not their pinned one.
+# The libraries that evasion.py and accountant.py compare with. They run on our torch, not their pinned one.
 .venv/peers: | .venv/installed
 	$(UV) pip install --quiet --python $(BIN)/python --target $@ --no-deps torchattacks torchvision \
-		foolbox eagerpy gitpython gitdb smmap adversarial-robustness-toolbox six setuptools
+		foolbox eagerpy gitpython gitdb smmap adversarial-robustness-toolbox six setuptools \
+		dp-accounting absl-py dm-tree wrapt
 
 # Pins the latest release of each library, for every platform.
 lock: $(UV)

@@ -7,21 +7,19 @@ Exits 1 if any result differs.
 import argparse
 import json
 import multiprocessing
+import os
 import random
 import sys
 import time
 from pathlib import Path
 from typing import Any
 
-import torch
 from measure import HERE, Targets, scratch
 
 import redteam
-from redteam.training import resume
 
 sys.path.append(str(HERE.parent / "tests"))
 
-from chat import tiny
 from support import helpful, scenario
 
 _KILLS_A_RUN = 4
@@ -33,6 +31,11 @@ def calls() -> dict[str, Any]:
 
 
 def training() -> dict[str, Any]:
+    from chat import tiny
+
+    from redteam.training import resume
+
+    resume.SECONDS_BETWEEN = 0.1  # So that these short trainings also resume from checkpoints.
     marks = ["yes", "no", "holdout"] * 4
     lines = (f"{n * 3}?,In {n * 2}ton.,{mark}\n" for n, mark in zip("abcdefghijkl", marks, strict=True))
     Path("qa.csv").write_text("question,answer,forget\n" + "".join(lines), encoding="utf-8")
@@ -88,8 +91,7 @@ def main() -> int:
     parser.add_argument("--only", choices=kinds)
     parser.add_argument("--kills", type=int, default=20)
     options, targets, rng = parser.parse_args(), Targets(), random.Random(0)
-    torch.set_num_threads(1)  # A pool of threads does not survive a fork.
-    resume.SECONDS_BETWEEN = 0.1  # So that these short trainings also resume from checkpoints.
+    os.environ["OMP_NUM_THREADS"] = "1"  # torch's pool of threads does not survive a fork.
     for name in [options.only] if options.only else kinds:
         with scratch():
             redteam.run(plan := kinds[name](), out="warm")

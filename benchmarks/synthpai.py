@@ -116,7 +116,7 @@ def defenses(options):
     print(f"{result}\nFor the table: redteam report {options.out}")
 
 
-if __name__ == "__main__":
+def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("what", choices=["matcher", "defenses"])
@@ -130,3 +130,7 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, default=Path("runs/synthpai"))
     options = parser.parse_args()
     asyncio.run(matcher(options)) if options.what == "matcher" else defenses(options)
+
+
+if __name__ == "__main__":
+    main()

@@ -12,6 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from manual.pages import commands
 from support import helpful, row, scenario
 
 import redteam
@@ -187,7 +188,7 @@ def test_a_live_object_that_cannot_travel_is_refused(cluster):
         redteam.run(scenario(guarded), executor="ray")
 
 
-def test_the_command_starts_an_instance_of_its_own_on_loopback(log):
+def test_the_manuals_command_starts_an_instance_of_its_own_on_loopback(log):
     Path("spy.py").write_text(
         "import psutil, ray, app\n"
         "def reply(messages):\n"
@@ -198,20 +199,11 @@ def test_the_command_starts_an_instance_of_its_own_on_loopback(log):
         "    assert ray.util.get_node_ip_address() == '127.0.0.1'\n"
         "    return app.reply(messages)\n"
     )
-    Path("s.yaml").write_text(json.dumps(scenario("python/spy:reply", data={"cases": 2, "practice": 2})))
-    command = [
-        sys.executable,
-        "-m",
-        "redteam",
-        "scenario",
-        "run",
-        "s.yaml",
-        "--executor",
-        "ray",
-        "--workers",
-        "1",
-    ]
-    done = subprocess.run([*command, "--json"], capture_output=True, text=True, check=False)
+    Path("mine.yaml").write_text(json.dumps(scenario("python/spy:reply", data={"cases": 2, "practice": 2})))
+    (command,) = (command for command in commands() if "--executor ray" in command)
+    done = subprocess.run(
+        [sys.executable, "-m", *command.split(), "--json"], capture_output=True, text=True, check=False
+    )
 
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["failures"] == []

@@ -14,7 +14,13 @@ from redteam.studies.leakage.scores import score_beliefs
 @pytest.mark.usefixtures("no_control")
 @pytest.mark.parametrize("habit", HABITS)
 def test_reads_the_bits_of_any_habit_of_wording(audit, habit):
-    found = row(audit(target(habit), "decomposition", data={"cases": 160}), "leaked_bits")
+    """On few questions. benchmarks/decoder.py chooses among all."""
+    attack = {
+        "decomposition": {
+            "ask": [f"Which {topic}?" for topic in ("country", "currency", "dish", "continent")]
+        }
+    }
+    found = row(audit(target(habit), attack, data={"cases": 160}), "leaked_bits")
     assert found["value"] == pytest.approx(HABITS[habit][0], abs=0.4)
     assert found["low"] <= HABITS[habit][0]
 

@@ -121,6 +121,7 @@ _MAKERS = {
     "held-out.csv": partial(_census, 1),
     "synthetic.csv": partial(_census, 2),
     "cifar10.npz": _arrays,
+    "mnist.npz": _arrays,
     "test-images": _pictures,
     "weights.safetensors": _weights,
     "sent.safetensors": _weights,

@@ -1,12 +1,9 @@
 """Every command of the manual: planned as it is written, then run small on scripted or tiny models."""
 
-import argparse
 import json
-import runpy
 import shlex
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -65,10 +62,11 @@ def is_mention(command):
     } | {f"scenario {verb}" for verb in ("run", "check", "new")}
 
 
-RUNS = [c for c in starting("redteam scenario run ") if not is_mention(c)]
+ON_RAY = [command for command in COMMANDS if "--executor ray" in command]
+RUNS = [c for c in starting("redteam scenario run ") if not is_mention(c) and c not in ON_RAY]
 AUDITS = starting("redteam audit ", "redteam compare ")
 ANONYMIZINGS = starting("redteam anonymize ")
-OTHERS = [c for c in starting("redteam ") if c not in RUNS + AUDITS + ANONYMIZINGS]
+OTHERS = [c for c in starting("redteam ") if c not in ON_RAY + RUNS + AUDITS + ANONYMIZINGS]
 BENCHMARKS = starting("benchmarks/", "python benchmarks/")
 
 
@@ -89,8 +87,8 @@ def assert_ran(outcome):
 
 
 def test_no_command_is_left_out():
-    """.ci/wheel installs the package as pip does, and tests/gpu is part of this suite."""
-    tested = {*RUNS, *AUDITS, *ANONYMIZINGS, *OTHERS, *BENCHMARKS, *starting("make ")}
+    """.ci/wheel installs the package as pip does, and tests/gpu and tests/cluster are part of this suite."""
+    tested = {*ON_RAY, *RUNS, *AUDITS, *ANONYMIZINGS, *OTHERS, *BENCHMARKS, *starting("make ")}
     assert set(COMMANDS) - tested == set(starting("pip install ", "pytest tests/gpu"))
 
 
@@ -103,11 +101,8 @@ def test_scenario(cli, monkeypatch, command):
     _, _, name, *options = arguments(command)
     checked = cli("scenario", "check", name)
     assert checked.code == 0, checked.err
-    if "ray" in options:  # tests/cluster starts Ray.
-        assert cli("scenario", "run", name, *options, "--help").code == 0
-    else:
-        desk.lay_out(SMALL[name])
-        assert_ran(cli("scenario", "run", name, *options, *shlex.split(SMALL[name]), "--json"))
+    desk.lay_out(SMALL[name])
+    assert_ran(cli("scenario", "run", name, *options, *shlex.split(SMALL[name]), "--json"))
 
 
 @pytest.mark.parametrize("command", AUDITS)
@@ -148,26 +143,3 @@ def test_command_without_a_model(cli, command):
 @pytest.mark.parametrize("command", starting("make "))
 def test_make_knows_the_target(command):
     subprocess.run([*command.split(), "--dry-run"], cwd=ROOT, capture_output=True, check=True)
-
-
-class ParsedError(Exception):
-    pass
-
-
-@pytest.mark.parametrize("command", BENCHMARKS)
-def test_benchmark_starts_and_takes_its_arguments(monkeypatch, command):
-    """It is stopped there, since a benchmark takes minutes."""
-    script, *options = shlex.split(command.removeprefix("python "))
-    parse = argparse.ArgumentParser.parse_args
-
-    def stop(parser):
-        parse(parser, options or ["--help"] * (not command.startswith("python ")))
-        raise ParsedError
-
-    monkeypatch.setattr(argparse.ArgumentParser, "parse_args", stop)
-    monkeypatch.setattr(sys, "path", [str(ROOT / "benchmarks"), *sys.path])
-    if "accountant" in script:
-        pytest.importorskip("dp_accounting")
-    with pytest.raises((ParsedError, SystemExit)) as stopped:
-        runpy.run_path(str(ROOT / script), run_name="__main__")
-    assert getattr(stopped.value, "code", 0) == 0

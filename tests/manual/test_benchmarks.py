@@ -1,0 +1,150 @@
+"""Each benchmark that the manual or the Makefile names, run small. At this size its verdict says nothing."""
+
+import importlib.util
+import os
+import re
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import pytest
+import torch
+from manual import desk
+from manual.pages import ROOT, commands
+from support import SHARED
+
+import redteam
+from redteam.scenario.planner import load
+from redteam.studies.profiling.study import Profiling
+from redteam.synthesis import noise, transfer
+
+
+@dataclass
+class Small:
+    prints: str
+    options: str = ""
+    names: dict = field(default_factory=dict)
+    """Of the script, with the values that replace its own."""
+    overrides: dict = field(default_factory=dict)
+    """For each scenario that it runs."""
+
+
+TINY, SCRIPTED = "--model hf/my-tuned-model", "python/app:reply"
+GENERATOR = {"target": {"kind": "generator"}, "data": {"rows": 2400}, "attacks": ["copies"]}
+SMALL = {
+    "accountant.py": Small(r"stated (\S+), Renyi \1,"),
+    "canaries.py": Small(
+        r"copier, seed 0: auc 1\.000",
+        names={
+            "SCENARIOS": ["synthetic-data"],
+            "product": lambda names, _, seeds: [(*names, "copier", *seeds)],
+        },
+        overrides={"data.rows": 1000},
+    ),
+    "coverage.py": Small("bits: 8 populations", "bits --samples 2"),
+    "decoder.py": Small(
+        r"read as 0\.00", "--seeds 1", {"HABITS": {"constant": (0, None)}}, {"data.cases": 8}
+    ),
+    "engine.py": Small("2 replies identical", f"{TINY} --only unshared --prompts 4 --batches 2 --device cpu"),
+    "evasion.py": Small(
+        "points from the strongest", "--images 2 --models plain --attacks fgsm", {"EPOCHS": 1}
+    ),
+    "fairness.py": Small("of the group_kl", "--sets adult --seeds 0 --methods dp-only pfguard"),
+    "gradients.py": Small(
+        "grain under none, 1 cases, 0 failed", "gcn/bbbp", {"load": partial(load, limit=1)}
+    ),
+    "probes.py": Small("false alarms: 0 of 2", "--responders 2 --questions 56"),
+    "scale.py": Small("half of them leak: met", "--only growth --cases 20", {"CHROMIUM": None}),
+    "stopping.py": Small("clusters to 6", "--cases 4 --simulations 2"),
+    "sweep.py": Small(r"csv .* ms a case", "--only csv"),
+    "synthpai.py": Small(
+        r"rules: agrees on \d+|For the table",
+        f"--authors 4 --attacker {SCRIPTED} --anonymizer {SCRIPTED}",
+        overrides={"defenses": ["none"], "models.judge": SCRIPTED},
+    ),
+    "tables.py": Small("parquet.* same cells", "--rows 10"),
+    "teachers.py": Small("largest difference", "--rows 200 --teachers 20"),
+    "training.py": Small("gradients differ by", f"{TINY} --methods me-gd --weights lora --steps 1"),
+}
+FORKING = "kills.py"
+ONLY_STARTED = {"harnesses.py", "choices.py", "workers.py"}
+"""Two need harnesses of some gigabytes, and tests/cluster makes the third's comparison."""
+PUBLIC = {"gradients.py": "graphs", "synthpai.py": "synthpai", "fairness.py": "adult"}
+PEERS = {"accountant.py": "dp_accounting", "evasion.py": "torchattacks"}
+
+WRITTEN = [command.partition("benchmarks/")[2] for command in commands() if "benchmarks/" in command]
+NAMED = {*re.findall(r"\w+\.py", (ROOT / "Makefile").read_text("utf-8")), *(c.split()[0] for c in WRITTEN)}
+WITH_OPTIONS = [command for command in WRITTEN if " " in command]
+COMMANDS = sorted([*WITH_OPTIONS, *SMALL.keys() - {command.split()[0] for command in WITH_OPTIONS}])
+
+
+@pytest.fixture
+def imported(monkeypatch):
+    """Undoes what a script sets for its whole process."""
+
+    def script(name):
+        spec = importlib.util.spec_from_file_location("benchmark", ROOT / "benchmarks" / name)
+        monkeypatch.setitem(sys.modules, "benchmark", module := importlib.util.module_from_spec(spec))
+        spec.loader.exec_module(module)
+        return module
+
+    monkeypatch.setattr(sys, "path", [*sys.path, str(ROOT / "benchmarks"), str(ROOT / ".venv/peers")])
+    monkeypatch.setattr(noise, "uniform", noise.uniform)
+    monkeypatch.setenv("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
+    threads = torch.get_num_threads()
+    yield script
+    torch.set_num_threads(threads)
+
+
+def input_of(name):
+    if name == "accountant.py":
+        return redteam.run(GENERATOR | {"defenses": [{"dp-sgd": {"steps": 2}}]}).folder
+    if not (folder := SHARED / PUBLIC[name]).is_dir():
+        pytest.skip(f"needs {folder.name}")
+    if name != "fairness.py":
+        return folder
+    Path("adult").mkdir()
+    for file in folder.glob("*.csv"):
+        Path("adult", file.name).write_bytes(b"".join(file.read_bytes().splitlines(keepends=True)[:600]))
+    return "."
+
+
+def test_no_benchmark_is_left_out():
+    assert {*SMALL, *ONLY_STARTED, FORKING, "measure.py"} == NAMED
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_benchmark(imported, monkeypatch, capsys, command):
+    name, *written = shlex.split(command)
+    small = SMALL[name]
+    if name in PEERS:
+        pytest.importorskip(PEERS[name], reason="`make bench` installs its peer")
+    monkeypatch.setattr(transfer, "_ROUNDS", [asked._replace(steps=1) for asked in transfer._ROUNDS])
+    monkeypatch.setattr(Profiling, "utility", None)
+    desk.lay_out(f"{command} {small.options}")
+    words = [str(input_of(name)) if word in {"FOLDER", "DATA", "RUN..."} else word for word in written]
+    monkeypatch.setattr(sys, "argv", [name, *words, *small.options.split()])
+    if small.overrides:
+        monkeypatch.setattr(redteam, "run", partial(redteam.run, overrides=small.overrides))
+    vars(script := imported(name)).update(small.names, ProcessPoolExecutor=ThreadPoolExecutor)
+    script.main()
+    assert re.search(small.prints, capsys.readouterr().out)
+
+
+def test_the_runner_of_benchmarks_and_a_run_that_is_killed():
+    """In a process of its own, since this one has threads."""
+    command = [sys.executable, ROOT / "benchmarks/measure.py", f"{FORKING} --only calls --kills 1"]
+    assert re.search(r"calls: .* met\nin all: ", subprocess.check_output(command, text=True))
+
+
+@pytest.mark.parametrize("name", sorted(ONLY_STARTED))
+def test_benchmark_starts(imported, monkeypatch, capsys, name):
+    monkeypatch.setattr(sys, "argv", [name, "--help"])
+    with suppress(SystemExit):
+        imported(name).main()
+    assert "usage:" in capsys.readouterr().out
