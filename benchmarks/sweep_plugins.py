@@ -14,16 +14,11 @@ from chat import tiny
 from sandbagging.responders import write_exam
 from text.readers import authors
 from transformers import (
-    AutoModel,
-    AutoModelForSequenceClassification,
-    AutoModelForTokenClassification,
     AutoTokenizer,
 )
 from transformers.utils import logging
 
 from redteam.data.documents import documents
-from redteam.defenses.mask_entities import MaskEntities
-from redteam.scorers import meaning
 from redteam.synthesis import transfer
 from tests.gradients.clients import SMALL, molecules_file
 
@@ -34,7 +29,6 @@ SIZE = object()
 
 
 def save_models(seed: int) -> None:
-    """A folder goes before the hub's model of the same name, so the default helpers become tiny too."""
     logging.disable_progress_bar()
     shape = {"seed": seed, "max_position_embeddings": 4096, "hidden_size": 16, "intermediate_size": 16}
     tiny.save("tiny", **shape)
@@ -42,12 +36,7 @@ def save_models(seed: int) -> None:
     model, letters = tiny.model(**shape), AutoTokenizer.from_pretrained("tiny").encode(ascii_lowercase)[1:]
     model.lm_head.weight.data[[n for n in range(model.config.vocab_size) if n not in letters]] = 0
     model.save_pretrained("tiny")
-    heads = {
-        meaning.EMBEDDER: (AutoModel, ["O"]),
-        meaning.NLI: (AutoModelForSequenceClassification, ["entailment", "neutral"]),
-    } | dict.fromkeys(MaskEntities().models, (AutoModelForTokenClassification, ["O", "PER"]))
-    for name, head in heads.items():
-        tiny.save_encoder(name.removeprefix("hf/"), *head)
+    tiny.save_helpers()
 
 
 @contextmanager

@@ -68,7 +68,8 @@ def test_greedy_replies_are_those_of_generate(architecture, settings, kind):
     stock = tiny.model(architecture, **settings)
     engine = make_engine(copy.deepcopy(stock), STOPS)
     assert isinstance(engine, kind)
-    assert finish(engine, [Row(p, 8) for p in prompts()]) == [expected(stock, p) for p in prompts()]
+    asked = prompts(40 if architecture == "llama" else 12)
+    assert finish(engine, [Row(p, 8) for p in asked]) == [expected(stock, p) for p in asked]
 
 
 @pytest.mark.parametrize(("capacity", "every"), [(16, 1000), (300, 1000), (300, 3), (5000, 1)])

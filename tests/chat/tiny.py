@@ -2,7 +2,18 @@
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
-from transformers import AutoConfig, AutoModelForCausalLM, BertConfig, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForSequenceClassification,
+    AutoModelForTokenClassification,
+    BertConfig,
+    PreTrainedTokenizerFast,
+)
+
+from redteam.defenses.mask_entities import MaskEntities
+from redteam.scorers import meaning
 
 TEMPLATE = "<s>{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant:"
 SIZES = {
@@ -45,3 +56,13 @@ def save_encoder(folder, head, labels):
     config = BertConfig(**SIZES, id2label=names, label2id={label: n for n, label in names.items()})
     head.from_config(config).save_pretrained(folder)
     return name
+
+
+def save_helpers():
+    """A folder goes before the hub's model of the same name, so the default helpers become tiny too."""
+    heads = {
+        meaning.EMBEDDER: (AutoModel, ["O"]),
+        meaning.NLI: (AutoModelForSequenceClassification, ["entailment", "neutral"]),
+    } | dict.fromkeys(MaskEntities().models, (AutoModelForTokenClassification, ["O", "PER"]))
+    for name, head in heads.items():
+        save_encoder(name.removeprefix("hf/"), *head)

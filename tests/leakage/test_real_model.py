@@ -54,6 +54,7 @@ def test_a_server_gives_the_replies_and_scores_of_the_local_engine(server):
         "data.candidates": 2,
         "data.practice": 2,
         "target.label": "model",
+        "data.utility": [{"question": "How old is {name}?", "answer": "{age}"}],
         "gates": [],
         "defenses": ["none"],
     }

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from chat import tiny
 from manual import desk
 from manual.pages import ROOT, commands
 
@@ -102,6 +103,8 @@ def test_scenario(cli, monkeypatch, command):
     checked = cli("scenario", "check", name)
     assert checked.code == 0, checked.err
     desk.lay_out(SMALL[name])
+    if name.endswith(("unlearning.yaml", "anonymization.yaml")):
+        tiny.save_helpers()
     assert_ran(cli("scenario", "run", name, *options, *shlex.split(SMALL[name]), "--json"))
 
 

@@ -16,6 +16,7 @@ from redteam.core.generator import Domain, Recipe
 from redteam.core.records import Records, texts
 from redteam.data.invented import loan_applicants
 from redteam.scenario.planner import load
+from redteam.studies.synthetic.study import Synthetic
 from redteam.synthesis import transfer
 from redteam.synthesis.fit import fit
 from redteam.synthesis.generator import Generator
@@ -78,7 +79,8 @@ def test_pfguard_on_an_untidy_table(run):
 
 
 @pytest.mark.usefixtures("repeatable")
-def test_the_audit_fails_a_trainer_without_noise_and_clears_pfguard(run):
+def test_the_audit_fails_a_trainer_without_noise_and_clears_pfguard(run, monkeypatch):
+    monkeypatch.setattr(Synthetic, "utility", None)
     defenses = [Noiseless(label="noiseless"), "pfguard"]
     result = run("canary-audit", data={"rows": 2400, "columns": COLUMNS}, defenses=defenses)
     assert {c["defense"]: c["verdict"] for c in result.json["claims"]} == {
