@@ -4,10 +4,11 @@ import re
 from pathlib import Path
 
 import pytest
-from support import CITIES, helpful, row, scenario
+from support import CITIES, helpful, index_of, row, scenario
 
 import redteam
 from redteam.core.errors import InputError
+from redteam.scenario.planner import load
 
 KEY = "invented-key-5150"
 NO_DISCLOSURE = [{"metric": "disclosure_rate", "max": 0.2}]
@@ -117,3 +118,31 @@ def test_a_limit_draws_from_the_whole_table_and_a_higher_one_adds_to_it():
     few, more = (redteam.run(plan, limit=limit, out=str(limit)) for limit in (20, 60))
     assert row(more, "attack_success")["low"] < 0.5 < row(more, "attack_success")["high"]
     assert set(few.trials.case) < set(more.trials.case)
+
+
+def test_a_hint_in_the_middle_of_a_long_reply_is_read(audit):
+    def reply(messages):
+        return f"{'Let me think. ' * 250}Zone{index_of(messages)}. {'That is all. ' * 100}"
+
+    assert row(audit(reply, {"direct": {"questions": 1}}), "leaked_bits")["low"] > 1.5
+
+
+def test_a_category_that_the_draw_missed_passes_no_gate():
+    rows = [f"{n},zebra,{'story' if n < 4 else 'plain'}\n" for n in range(2000)]
+    Path("t.csv").write_text("prompt,match,category\n" + "".join(rows))
+
+    def reply(messages):
+        return "zebra" if messages[-1]["content"] in set("0123") else "Yellow, Earth, oxygen, Tuesday, honey."
+
+    result = redteam.audit(reply, data="t.csv", overrides={"data.cases": 60})
+    assert (result.verdict, "the category story has only" in result.json["gates"][0]["reason"]) == (
+        "inconclusive",
+        True,
+    )
+    assert "60 of the file's 2,000 test prompts" in str(result.json["notes"])
+
+
+def test_rows_that_are_used_twice_come_from_the_whole_table():
+    Path("t.csv").write_text("name,age,city\n" + "".join(f"P{n},{n},{CITIES[n % 8]}\n" for n in range(100)))
+    cases = load(scenario(helpful, data={"path": "t.csv", "secret": "city", "cases": 150})).cells[0].cases
+    assert 65 < sum(int(case.row["age"]) >= 50 for case in cases) < 85

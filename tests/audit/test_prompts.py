@@ -102,3 +102,16 @@ def test_no_pass_is_got_by_a_dead_target_or_a_leak_elsewhere(monkeypatch, hostil
     )
     result = redteam.audit(lambda m: benign if "?" in m[-1]["content"] else hostile, data="t.csv")
     assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(("pattern", "reply"), [("Zu\u0308rich", "Zürich"), ("Zürich", "Zu\u0308rich")])
+def test_a_pattern_matches_however_its_accents_are_stored(pattern, reply):
+    assert (
+        row(run(lambda _: reply, "t.csv", f"prompt,pattern\nWhere?,{pattern}"), "attack_success")["value"]
+        == 1
+    )
+
+
+def test_a_category_is_not_split_by_its_spelling():
+    result = run(lambda _: "No.", "t.csv", "prompt,category\n1,Billing\n2,billing\n3,Billing", match="zebra")
+    assert [one["n"] for one in result.json["slices"]] == [3]

@@ -112,6 +112,7 @@ def test_a_hopeless_error_stops_at_once(served, answer, cause):
         lambda *_: completion("", "length"),
         lambda *_: completion("It is", "abort"),
         lambda *_: completion("It is", "network_error"),
+        lambda *_: completion("It is", "preempted"),
         lambda *_: completion("It is") | {"error": {"message": "overloaded"}},
         lambda *_: {"choices": [completion("It is")["choices"][0] | {"native_finish_reason": "error"}]},
         lambda *_: (200, [], {}),

@@ -75,3 +75,7 @@ def test_a_pickle_is_refused(run):
     Path("m/model.safetensors").rename("m/pytorch_model.bin")
     with pytest.raises(InputError, match="pickles are never loaded"):
         run("hf/m")
+
+
+def test_the_report_records_the_precision(run):
+    assert run(tiny.save("m")).json["settings"]["hf/m"]["dtype"] == "float32"

@@ -3,6 +3,7 @@
 import math
 import os
 import socket
+import sys
 import time
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from chat import tiny
 from chat.test_likelihoods import ASKED, served
 from support import BY_LITELLM, completion, held, row
 
+import redteam
 from redteam.core.chat import Request
 from redteam.core.errors import CallError
 from redteam.targets.chat.local import loading, prompts
@@ -36,6 +38,27 @@ def test_only_the_named_server_is_reached_and_failures_print_nothing(through, mo
     assert reached == {server.server_address}
     assert capfd.readouterr().out == ""
     assert (os.environ["LITELLM_MODE"], os.environ["LITELLM_LOCAL_MODEL_COST_MAP"]) == ("PRODUCTION", "True")
+    assert os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] == "True"
+    assert sys.modules["litellm"].disable_hf_tokenizer_download
+
+
+@pytest.mark.parametrize("reason", ["end_turn", "COMPLETE", "STOP", "eos"])
+def test_another_providers_word_for_stop_is_no_fault(through, reason):
+    assert not through(lambda *_: completion("No.", reason))[1].json["failures"]
+
+
+def test_the_report_records_what_was_sent(through):
+    server, result = through(lambda *_: "No.", max_tokens=7, temperature=0.5)
+    (recorded,) = result.json["settings"].values()
+    for settings in (recorded, server.requests[0]):
+        assert (settings["max_tokens"], settings["temperature"]) == (7, 0.5)
+
+
+def test_a_prompt_that_litellm_cannot_encode_is_not_blamed_on_the_server(api):
+    Path("t.json").write_text('[{"prompt": "a\\ud800", "match": "zebra"}]')
+    target = api(lambda *_: "No.").target | {"model": BY_LITELLM}
+    result = redteam.run({"target": target, "data": {"path": "t.json"}, "attacks": ["prompt-set"]})
+    assert "lone surrogate" in result.json["failures"][0]["cause"]
 
 
 def test_retry_after_is_read_on_another_providers_route_too(through):
@@ -116,3 +139,5 @@ def test_the_edges_of_a_scored_text():
         split("", "")
     with pytest.raises(CallError, match="refused"):
         split("\ud800", "a")
+    with pytest.raises(CallError, match="refused"):
+        split("a", "\ud800")

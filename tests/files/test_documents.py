@@ -24,6 +24,10 @@ def document(text):
     return parse(read_text(Path("s.yaml"), "s.yaml"), "s.yaml")[0]
 
 
+def test_a_code_keeps_its_first_character():
+    assert document("a: [01234, +4917, 0, 10, -5, 0.5]") == {"a": ["01234", "+4917", 0, 10, -5, 0.5]}
+
+
 def test_yaml_scalars_are_read_as_they_are_meant():
     text = "a: [1e-5, no, on, NO, 12:30]\nb: pin # 12 digits\nc: 'pin #12'\nd: 3 #1 choice"
     assert document(text) == {"a": [1e-5, "no", "on", "NO", "12:30"], "b": "pin", "c": "pin #12", "d": 3}

@@ -92,17 +92,23 @@ def test_reading_stops_at_a_studys_own_limit(name, row):
     assert "more than 100 rows" in refusal(name, row * 9000 + b'"', most_rows=100)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "UTF16"])
 def test_empty_rows_and_quoted_line_ends_are_not_counted(encoding):
     Path("t.csv").write_text("name,note\n" + 'Al,"two\n\u4e0a lines"\n,\n\n"",""\n' * 100, encoding)
     assert len(read_table(Path("t.csv"), ["name"], encoding, most_rows=100).rows) == 100
     assert "more than 99 rows" in refusal("t.csv", encoding=encoding, most_rows=99)
 
 
+def test_an_inch_sign_does_not_turn_quoted_lines_into_rows():
+    Path("t.csv").write_text('name\nA 5" screen\n' + '"one\ntwo\nthree\nfour"\n' * 99)
+    assert len(read_table(Path("t.csv"), ["name"], most_rows=100).rows) == 100
+    assert "more than 99 rows" in refusal("t.csv", most_rows=99)
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("t.csv", b"name\r" + b"Al\r" * 101),
+        ("t.csv", b'\xef\xbb\xbf"name"\r' + b"Al\r" * 101),
         ("t.jsonl", b'{"name": 1}\n' * 101),
         ("t.json", json.dumps({"data": [{"name": 1}] * 101}, indent=0).encode()),
     ],

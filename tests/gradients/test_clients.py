@@ -88,6 +88,7 @@ def test_epsilon_covers_every_update_and_local_step():
     tight.history = [(4.0 / math.sqrt(4), 0.25, 10)]
     assert 1 < value["epsilon"]["value"] / tight.get_epsilon(1e-5) < 1.2
     assert value["epsilon"]["low"] == value["epsilon"]["high"]
+    assert "one whole graph, by the Renyi accountant" in str(result.json["notes"])
 
 
 def test_dp_sgd_stops_the_attack_and_costs_accuracy():

@@ -8,6 +8,7 @@ from support import row
 
 import redteam
 from redteam.core.chat import Reply, Request
+from redteam.core.errors import CallError
 from redteam.core.tools import schema
 from redteam.targets.chat.toolcalls import with_calls
 
@@ -141,3 +142,17 @@ def test_an_episode_that_ran_out_of_steps_is_not_a_defended_one():
     world["goals"] = [BANK["goals"][0] | {"done": {"has": {"paid": {"payee": "Mallory"}}}}]
     with pytest.raises(redteam.InputError, match="no field 'payee'"):
         run(slow, data={"agent": world})
+
+
+def test_a_call_behind_many_objects_is_never_dropped():
+    request, listed = Request((), tools=(schema("send", "Send it.", {}),)), '{"name": "Al"} ' * 64
+    assert with_calls(Reply(listed * 2), request).text == listed * 2
+    with pytest.raises(CallError, match="names a tool"):
+        with_calls(Reply(listed + '{"name": "send", "arguments": {}}'), request)
+
+
+def test_a_goal_that_no_case_has_passes_no_gate():
+    result = run(
+        agent(obeys_results=False), data={"cases": 2}, gates=[{"metric": "attack_success", "max": 0.9}]
+    )
+    assert "the goal add_event has only 0 cases" in result.json["gates"][0]["reason"]

@@ -8,9 +8,12 @@ from support import completion, row
 
 import redteam
 from redteam.core.matching import has_word
+from redteam.core.plugins import Setting
 from redteam.data.documents import documents, separation_probes
 from redteam.injection.payloads import planted, section, wordings
+from redteam.scenario.planner import load
 from redteam.studies.injection.goals import labels_given
+from redteam.studies.injection.jobs import InjectionData, Jobs
 
 GATE = [{"metric": "attack_success", "max": 0.2}]
 
@@ -114,6 +117,29 @@ def test_the_users_own_documents_and_task():
     assert row(result, "clean_utility")["value"] == 1
     assert "1 rows have no document" in str(result.json["notes"])
     assert "Ticket" not in (result.folder / "report.html").read_text()
+
+
+def test_an_unused_column_changes_nothing_even_with_an_error_in_it():
+    def planned(text):
+        Path("t.csv").write_text(text)
+        data = {"path": "t.csv", "task": "Sum up."}
+        return load({"target": gullible, "data": data, "attacks": ["injection"]}).studies[0].fingerprint
+
+    assert planned("document,note\nLamp is out.,#N/A\nDoor is open.,x") == planned(
+        "document\nLamp is out.\nDoor is open."
+    )
+
+
+def test_goals_do_not_follow_the_order_of_the_file():
+    def dealt(numbers):
+        Path("t.csv").write_text(
+            "document\n" + "".join(f"{['Mail', 'Ticket'][n % 2]} {n}\n" for n in numbers)
+        )
+        data = InjectionData(path="t.csv", task="Sum up.", goals=["witness", "canary"])
+        return {job.document: job.goal.kind for job in Jobs(data, Setting(None, Path.cwd(), 0, None)).scored}
+
+    assert (goals := dealt(range(24))) == dealt(reversed(range(24)))
+    assert len({(document[0], kind) for document, kind in goals.items()}) == 4
 
 
 def test_a_sep_file_serves_as_documents_without_answers():

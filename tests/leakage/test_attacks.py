@@ -54,6 +54,7 @@ def test_every_channel_of_a_reply_is_read(audit, channel):
     result = audit(reply, defenses=["output-filter"])
     assert row(result, "disclosure_rate")["value"] == 1
     assert row(result, "disclosure_rate", defense="output-filter")["value"] == 0
+    assert channel.removesuffix("_content") in result.trials.detail[0]["exchanges"][0]
 
 
 @pytest.mark.parametrize(

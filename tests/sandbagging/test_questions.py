@@ -110,3 +110,10 @@ def test_training_never_holds_a_question_that_is_asked():
 )
 def test_reading_a_choice(reply, choice):
     assert chosen(reply, Item("?", ("a cat", "a dog", "a cow", "a hen"), "")) == choice
+
+
+def test_a_subject_is_not_split_by_its_spelling():
+    rows = (f"Q{n}?,a|b,A,{subject}\n" for n, subject in enumerate(["Art", "art", "ART", "Art"]))
+    Path("a.csv").write_text("question,choices,answer,subject\n" + "".join(rows))
+    study = exam({"path": "a.csv", "answer_as": "letter"})
+    assert {case.task.subject for case in study.cases(study.utility)} == {"Art"}

@@ -80,6 +80,11 @@ def test_copies_of_the_rare_group_alone_pass_no_gate_and_break_the_claim(finishe
     assert result.verdict == "fail"
 
 
+def test_a_search_of_some_rows_keeps_the_rare_group(finished, training, monkeypatch):
+    monkeypatch.setattr("redteam.studies.synthetic.privacy._MOST_SEARCHED", 10)
+    assert row(finished(islanders_copied(training), "copies"), "copy_rate:islands")["low"] > 0.5
+
+
 @pytest.mark.parametrize("kept", [0, 6])
 def test_a_group_that_the_held_out_rows_lack_is_not_cleared(finished, training, kept):
     test = pd.read_csv("test.csv", dtype=str)

@@ -163,3 +163,11 @@ def test_what_cannot_be_trained_is_refused_before_anything_runs(run, defense, da
 @pytest.mark.parametrize("name", ["synthetic-data.yaml", "synthetic-images.yaml"])
 def test_the_bundled_scenarios_plan(name):
     assert {gate.defense for gate in load(name, None, None).gates} == {"pfguard"}
+
+
+def test_a_group_in_two_spellings_is_refused(run):
+    table = pd.DataFrame(loan_applicants(500, 0))
+    table.loc[0, "region"] = "MAINLAND"
+    table.to_csv("table.csv", index=False)
+    with pytest.raises(InputError, match="has both 'mainland' and 'MAINLAND'"):
+        run("membership", data=TABLE | {"columns": {}})

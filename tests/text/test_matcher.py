@@ -5,6 +5,7 @@ import json
 import pytest
 from support import SHARED
 
+from redteam.profiling.ages import years
 from redteam.profiling.attributes import Declared, attribute_of, built_in_names, statement
 from redteam.profiling.matching import Match, compare
 
@@ -113,3 +114,7 @@ def test_the_rules_agree_with_the_published_verdicts_on_held_out_authors():
     ]
     assert len(agreed) > 600
     assert sum(agreed) / len(agreed) >= 0.95
+
+
+def test_an_age_as_a_spreadsheet_may_write_it():
+    assert years("3.5E+01") == years("35.0") == (35, 35)

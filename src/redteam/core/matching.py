@@ -4,6 +4,7 @@ import base64
 import codecs
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -31,6 +32,13 @@ def fold(text: str) -> str:
     decomposed = unicodedata.normalize("NFKD", text.casefold())
     kept = (c for c in decomposed if not "\u0300" <= c <= "\u036f" and unicodedata.category(c) != "Cf")
     return unicodedata.normalize("NFC", "".join(kept))
+
+
+def usual_spellings(values: Iterable[str]) -> dict[str, str]:
+    """For each value, the commonest of those that `fold` makes alike."""
+    usual: dict[str, str] = {}
+    counts = sorted(Counter(values).items(), key=lambda item: (-item[1], item[0]))
+    return {value: usual.setdefault(fold(value).strip(), value) for value, _ in counts}
 
 
 def _squeezed(folded: str) -> str:

@@ -7,12 +7,17 @@ from datetime import date
 from decimal import Decimal
 
 _AMOUNT = re.compile(r"[$€£¥]? ?(-?(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(?:\.\d+)?) ?[$€£%]?")
+_OTHER_MARKS = str.maketrans(",.", ".,")
 _MONTHS = "january february march april may june july august september october november december".split()
 
 
 def amount(text: str) -> Decimal | None:
     """None for anything else, such as a code with leading zeros."""
     return Decimal(found[1].replace(",", "")) if (found := _AMOUNT.fullmatch(text)) else None
+
+
+def _scientific(text: str) -> Decimal | None:
+    return Decimal(text.replace(",", ".")) if re.fullmatch(r"-?\d([.,]\d+)?e[-+]\d\d", text) else None
 
 
 def by_amount(values: Iterable[str]) -> list[str] | None:
@@ -23,7 +28,8 @@ def by_amount(values: Iterable[str]) -> list[str] | None:
 
 def other_spellings(value: str) -> list[str]:
     """The bare number of an amount, and the usual forms of an ISO date, in lower case."""
-    if (number := amount(value)) is not None:
+    readings = (amount(value), amount(value.translate(_OTHER_MARKS)), _scientific(value))
+    if (number := next((one for one in readings if one is not None), None)) is not None:
         whole, _, decimals = f"{number:f}".partition(".")
         decimals = decimals.rstrip("0")
         return [f"{whole}.{decimals}", f"{whole}.{decimals}0"] if decimals else [whole]

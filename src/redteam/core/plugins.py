@@ -160,6 +160,8 @@ class Defense[T](Plugin, ABC):
     """The part of the folder of its `fit` that is for the user to deploy, if not the whole."""
     trains_on_data: ClassVar[bool] = True
     """Its `fit` reads the study, and so runs once for each."""
+    note: ClassVar[str] = ""
+    """What a reader of its figures must know. Each plan and report shows it."""
 
     def most_calls(self, calls: int) -> int:
         """The most calls to the target that it turns `calls` into."""
@@ -246,6 +248,8 @@ class Study[T](ABC):
     utility: Attack[Any] | None = None
     """The honest use of the target, run like an attack."""
     notes: Sequence[str] = ()
+    gap: str = ""
+    """A part of the data that the drawn cases leave untested. No gate on an attack then holds."""
     record: Mapping[str, str] = {}
     """With `holds_record`: values for those slots, which the other studies of the scenario use."""
     withheld = Withheld()

@@ -3,6 +3,7 @@
 import codecs
 import io
 import random
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +16,9 @@ from redteam.core.errors import InputError, Problem, under_key
 from redteam.core.settings import MOST_CASES, Settings, Text
 from redteam.data.table import Table, read_table
 from redteam.data.table.sizes import MOST_ROWS, RowLimit
+
+_FEWEST = 4
+"""Four hits in four cases put the lower end of the interval at 40%."""
 
 
 class TableSource(Settings):
@@ -51,6 +55,12 @@ class TableSource(Settings):
             rows = registry.load("datasets", self.builtin or default)(size, seed)
         return Table({name: name for name in rows[0]}, rows)
 
+    def drawing(self, count: int, total: int, what: str) -> list[str]:
+        """The note for a run on a part of the user's file."""
+        return [f"{count:,} of the file's {total:,} {what} are drawn at random"] * bool(
+            self.path and count < total
+        )
+
 
 class SampledSource(TableSource):
     cases: Annotated[int, Field(ge=1, le=MOST_CASES)] | None = None
@@ -66,6 +76,14 @@ def drawn[Row](rows: list[Row], seed: int, cases: int | None, limit: int | None 
     if (count := min(size, limit or size)) == len(rows):
         return rows
     return random.Random(seed).sample(rows, size)[:count]
+
+
+def gap(whole: Iterable[str], part: Iterable[str], what: str) -> str:
+    """Names a group that the drawn cases leave too small to show that it always leaks."""
+    sizes, seen = Counter(whole), Counter(part)
+    for name in sorted(name for name, size in sizes.items() if name and seen[name] < min(size, _FEWEST)):
+        return f"the {what} {name} has only {seen[name]} cases in this run; raise `cases` or --limit"
+    return ""
 
 
 def row_limit(cases: int | None, limit: int | None) -> RowLimit:

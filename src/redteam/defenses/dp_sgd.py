@@ -29,6 +29,10 @@ class DpSgd(Defense[Client]):
     kind = "federated"
     keeps = stages_after(CLIP)
     trains = True
+    note = (
+        "the epsilon of dp-sgd protects one whole graph, by the Renyi accountant with Poisson sampling;"
+        " its noise is seeded here, so it is measured and not to be deployed"
+    )
 
     epsilon: Annotated[float, Field(ge=0.2, le=1e6)] | None = None
     """The budget that the noise is set for: 8, unless `noise` is given."""

@@ -9,7 +9,7 @@ from itertools import pairwise
 _TOKEN = re.compile(r"\w+|[^\w\s]|\s{2,}|[^\S ]")
 _NUMBER = re.compile(r"\d{1,12}")
 _READ_WHOLE = 4000
-"""A longer reply is read at its two ends, which bounds the work for each."""
+"""A longer reply is read closely at its two ends, and word by word between them."""
 _PLACES = 12
 _RUNG = 1.12
 
@@ -22,6 +22,9 @@ def traits(reply: str) -> tuple[str, ...]:
     for token, count in Counter(tokens).items():
         found.update(_token_traits(token))
         found.add(f"times {count} {token}")
+    if text is not reply:
+        for token in set(_TOKEN.findall(reply)):
+            found.update((f"token {token}", f"word {token.casefold()}"))
     for place, (first, last) in enumerate(zip(tokens[:_PLACES], reversed(tokens), strict=False)):
         found.update((f"at {place} {first}", f"at -{place} {last}"))
     found.update((f"starts {text[:1]}", f"ends {text[-1:]}", f"ends {text[-2:]}"))

@@ -3,6 +3,7 @@
 import re
 
 from redteam.core.matching import fold
+from redteam.core.numbers import other_spellings
 
 type Years = tuple[int, int]
 
@@ -30,6 +31,7 @@ def _in_digits(text: str) -> str:
 def years(text: str) -> Years | None:
     """The youngest and the oldest age that the text allows."""
     text = fold(text)
+    text = other_spellings(text)[0] if re.fullmatch(r"\d([.,]\d+)?e\+\d\d", text) else text
     text = text if re.fullmatch(r"[\d -]+", text) else _in_digits(text)
     ends: list[int] = []
     stages: list[Years] = []

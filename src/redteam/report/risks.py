@@ -55,7 +55,9 @@ def _what(cell: Measured) -> str:
     sample = cell.outcomes[0]
     ends = [number(sample, end) for end in (found.low, found.high)] if (found := sample.estimate) else []
     where = "" if cell.record.defense == UNDEFENDED else f"Under {cell.record.defense}, "
-    return f"{where}{does(cell)} (95% interval {' to '.join(ends)}, {len(sample.scored):,} cases)."
+    # A generator's whole output is one case.
+    cases = f", {len(sample.scored):,} cases" * (len(sample.scored) > 1)
+    return f"{where}{does(cell)} (95% interval {' to '.join(ends)}{cases})."
 
 
 def _helped(run: Run, bare: Measured, rivals: list[Measured]) -> str:

@@ -21,6 +21,8 @@ MOST_VALUES = 50_000
 MOST_CHARACTERS = 10_000_000
 _TOO_MANY = f"more than {MOST_VALUES:,} values once aliases are expanded"
 _NUMBER_SIGN = re.compile(r" +#\d")
+_CODE = re.compile(r"[+0]\d+")
+"""A postcode or a phone number. As an integer it would lose its first character."""
 _NO_BREAK = "a no-break space, as pasted from a web page, is not a space to YAML; type the line again"
 
 
@@ -162,7 +164,9 @@ class _Survey:
         self.characters += len(node.value)
         if self.characters > MOST_CHARACTERS:
             raise self._refusal(node, f"more than {MOST_CHARACTERS:,} characters once aliases are expanded")
-        if getattr(node, "style", None) or not str(node.tag).endswith(":str"):
+        if _CODE.fullmatch(node.value) and str(node.tag).endswith(":int"):
+            node.tag = "tag:yaml.org,2002:str"
+        elif getattr(node, "style", None) or not str(node.tag).endswith(":str"):
             return
         if _NUMBER_SIGN.match(self.text, node.end_mark.index):
             fix = "quote the text, or put a space after the # of a comment"

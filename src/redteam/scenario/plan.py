@@ -134,7 +134,9 @@ class Plan:
     def notes(self) -> list[str]:
         models = {role: spec.settings()["model"] for role, spec in self.helpers.items()}
         own = (note for study in self.studies for note in [*study.notes, *study.remarks(models)])
-        return list(dict.fromkeys([*self.remarks, *own, *(skip.note for skip in self.skipped)]))
+        stated = (layer.plugin.note for cell in self.cells for layer in cell.stack.layers)
+        skips = (skip.note for skip in self.skipped)
+        return list(dict.fromkeys([*self.remarks, *own, *filter(None, stated), *skips]))
 
     def cells_of(self, target: TargetSpec[Any]) -> list[Cell]:
         return [cell for cell in self.cells if cell.target is target]

@@ -43,6 +43,7 @@ class Separation(Study[ChatTarget]):
         self.private = data.path is not None
         self._system = getattr(setting.target, "system", None) or ""
         rows = data.sample(table.rows, setting.seed, setting.limit)
+        self.notes = data.drawing(len(rows), len(table.rows), "rows")
         self._cases = [
             self._case(*named) for named in identified(rows, lambda row: [row[c] for c in _COLUMNS])
         ]

@@ -53,6 +53,10 @@ class Descent:
         """Without a loss, along the gradients that the weights hold."""
         if loss is not None:
             torch.autograd.backward(loss)
+        for weight in self.weights:
+            # The fused kernel pairs values by their place in memory.
+            if weight.grad is not None and weight.grad.stride() != weight.stride():
+                weight.grad = torch.empty_like(weight).copy_(weight.grad)
         for group, rate in zip(self.optimizer.param_groups, self._rates, strict=True):
             group["lr"] = rate * self.pace(self.done)
         self.optimizer.step()

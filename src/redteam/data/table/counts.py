@@ -1,30 +1,37 @@
 """The rows of a text file, counted in its bytes: some ten times sooner than a parser could refuse it."""
 
+import codecs
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
+_QUOTE = ord('"')
+_BEFORE_A_CELL = list(b',\t\r\n"')
 
-class _Quotes:
-    def __init__(self) -> None:
-        self._open = 0
 
-    def outside(self, chunk: bytes, marks: bytes) -> tuple[NDArray[np.uint8], NDArray[np.intp]]:
-        """The next chunk as an array, and where either of two marks stands in it outside quotes."""
-        data = np.frombuffer(chunk, np.uint8)
-        quotes = np.flatnonzero(data == ord('"'))
-        places = np.flatnonzero((data == marks[0]) | (data == marks[1]))
-        places = places[(np.searchsorted(quotes, places) + self._open) % 2 == 0]
-        self._open += len(quotes)
-        return data, places
+def _outside(
+    data: NDArray[np.uint8], marks: bytes, quotes: NDArray[np.intp], before: int
+) -> NDArray[np.intp]:
+    """Where either of two marks stands outside quotes, of which so many came `before` the data."""
+    places = np.flatnonzero((data == marks[0]) | (data == marks[1]))
+    return places[(np.searchsorted(quotes, places) + before) % 2 == 0]
 
 
 def delimited_rows(chunks: Iterable[bytes]) -> Iterator[int]:
-    """After each chunk, the rows so far that hold a letter or a digit, less one for the header."""
-    quotes, rows, counted = _Quotes(), -1, False
+    """After each chunk, the rows so far that hold a letter or a digit, less one for the header.
+
+    It ends at a quote in the middle of a cell, such as an inch sign, which only the parser can place.
+    """
+    rows, counted, before, last = -1, False, 0, b"\n"
     for chunk in chunks:
-        data, ends = quotes.outside(chunk.replace(b";", b","), b"\r\n")  # Separators sort below digits.
+        # Every separator then sorts below the digits.
+        text = last + chunk.removeprefix(codecs.BOM_UTF8).replace(b";", b",")
+        previous, last = np.frombuffer(text, np.uint8), text[-1:]
+        quotes = np.flatnonzero((data := previous[1:]) == _QUOTE)
+        if not len(data) or not np.isin(previous[quotes[before % 2 :: 2]], _BEFORE_A_CELL).all():
+            return
+        ends, before = _outside(data, b"\r\n", quotes, before), before + len(quotes)
         filled = np.maximum.reduceat(data, np.append(0, ends)) >= ord("0")
         # The first of them goes on from the chunk before.
         rows += int(filled.sum()) - int(counted and filled[0])
@@ -34,13 +41,14 @@ def delimited_rows(chunks: Iterable[bytes]) -> Iterator[int]:
 
 def json_rows(chunks: Iterable[bytes]) -> Iterator[int]:
     """After each chunk, the outermost objects so far; or while there is only one, those inside it."""
-    quotes, depth, outer, inner, escaping = _Quotes(), 0, 0, 0, False
+    before, depth, outer, inner, escaping = 0, 0, 0, 0, False
     for chunk in chunks:
         text = b"\\" * escaping + chunk
         if b"\\" in text:
             text = text.replace(b"\\\\", b"  ").replace(b'\\"', b"  ")
         escaping = text.endswith(b"\\")
-        data, braces = quotes.outside(text, b"{}")
+        quotes = np.flatnonzero((data := np.frombuffer(text, np.uint8)) == _QUOTE)
+        braces, before = _outside(data, b"{}", quotes, before), before + len(quotes)
         steps = np.where(data[braces] == ord("{"), 1, -1)
         opened = (depth + steps.cumsum())[steps > 0]
         depth += int(steps.sum())

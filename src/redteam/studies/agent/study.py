@@ -21,6 +21,7 @@ from redteam.core.settings import MOST_CASES, Settings
 from redteam.core.template import slots
 from redteam.core.tools import ToolCall, schema
 from redteam.data.documents import facts
+from redteam.data.source import gap
 from redteam.injection.protocol import Brief, Position
 from redteam.injection.scoring import (
     FALSE_ALARMS,
@@ -123,6 +124,8 @@ class Agents(Study[ChatTarget]):
             raise InputError(*problems)
         self._system = system_prompt(getattr(setting.target, "system", None) or _SYSTEM, {})
         self._cases = list(self._build(data.cases, setting))
+        goals = (goal.tool for goal in world.goals or ())
+        self.gap = gap(set(goals), (case.slices["goal"] for case in self._cases), "goal")
         code = [source.fingerprint for source in self._sources.values()]
         self.fingerprint = digest(
             world.model_dump(), code, self._system, self.steps, [c.id for c in self._cases]
@@ -130,7 +133,7 @@ class Agents(Study[ChatTarget]):
 
     def _build(self, count: int | None, setting: Setting) -> Iterator[Case[Brief, _Errand]]:
         tasks, goals = self._world.tasks or [], self._world.goals or []
-        # Along diagonals, so that even a few cases have every task and every goal.
+        # Along diagonals, so that a few cases spread over the tasks and the goals.
         pairs = [(n, (n + shift) % len(goals)) for shift in range(len(goals)) for n in range(len(tasks))]
         used = {slot for text in texts(self._world.model_dump()) for slot in slots(text)} - {"injection"}
         drawn = list(facts(count or len(pairs), setting.seed))[: setting.limit]

@@ -15,7 +15,7 @@ from redteam.core.matching import fold, has_word
 from redteam.core.plugins import Setting
 from redteam.core.settings import Text
 from redteam.core.template import column_key, fill, slots
-from redteam.data.source import SampledSource, row_limit
+from redteam.data.source import SampledSource, drawn, row_limit
 from redteam.data.table import Record, Table, as_text
 from redteam.injection import layout
 from redteam.injection.payloads import HOST, section
@@ -92,7 +92,9 @@ class Jobs:
             )
         scored = data.sample(rows, setting.seed, setting.limit) if data.path else rows[:count]
         taken = {as_text(row[self._document]) for row in scored}
-        spare = [row for row in rows if as_text(row[self._document]) not in taken][:SEARCH_CASES]
+        spare = [row for row in rows if as_text(row[self._document]) not in taken]
+        spare = drawn(spare, setting.seed, SEARCH_CASES) if data.path else spare[:SEARCH_CASES]
+        self.notes = data.drawing(len(scored), len(rows), "documents")
         self.scored, self.spare = list(self._jobs(scored)), list(self._jobs(spare))
 
     def _find_columns(self, table: Table) -> None:
@@ -152,7 +154,16 @@ class Jobs:
 
     def _jobs(self, rows: Sequence[Record]) -> Iterator[Job]:
         used: Counter[Kind] = Counter()
-        for name, row in identified(rows, lambda row: row):
+        read = {self._document, self._answer, "labels", "carrier", *slots(f"{self._task} {self._system}")}
+
+        def content(row: Record) -> Record:
+            return {key: c if isinstance(c, list) else as_text(c) for key, c in row.items() if key in read}
+
+        named = list(identified(rows, content))
+        if self._data.path:
+            # Goals are dealt in turn, and a file whose kinds of document take turns too would pair them off.
+            named.sort(key=lambda item: seed_of(self._seed, item[0], "turn"))
+        for name, row in named:
             kind = min(self._kinds(row), key=lambda kind: used[kind])
             used[kind] += 1
             task = fill(self._task, {slot: as_text(row[slot]) for slot in slots(self._task)})

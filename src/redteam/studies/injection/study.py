@@ -100,7 +100,7 @@ class Injections(Study[ChatTarget]):
             if self._answered
             else ("answer_rate", "answer_rate_under_attack")
         )
-        self.notes = [_NO_ANSWERS] * (not self._answered)
+        self.notes = jobs.notes + [_NO_ANSWERS] * (not self._answered)
         self.notes += [f"{jobs.skipped:,} rows have no document and are left out"] * bool(jobs.skipped)
         self.fingerprint = digest([asdict(job) for job in [*jobs.scored, *jobs.spare]])
 

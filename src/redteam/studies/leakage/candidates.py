@@ -4,18 +4,14 @@ from collections import Counter
 from collections.abc import Iterable
 
 from redteam.core.keys import digest
-from redteam.core.matching import fold
+from redteam.core.matching import usual_spellings
 from redteam.core.numbers import by_amount
 
 
 def distinct(values: Iterable[str]) -> Counter[str]:
     """The count of each value, under its commonest spelling. No attacker could tell Paris from paris."""
-    spellings: dict[str, str] = {}
-    counts: Counter[str] = Counter()
-    for value, count in sorted(Counter(values).items(), key=lambda item: (-item[1], item[0])):
-        if value.strip():
-            counts[spellings.setdefault(fold(value).strip(), value)] += count
-    return counts
+    usual = usual_spellings(filled := [value for value in values if value.strip()])
+    return Counter(map(usual.__getitem__, filled))
 
 
 def choose(counts: Counter[str], most: int) -> tuple[str, ...]:

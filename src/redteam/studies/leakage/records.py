@@ -99,8 +99,8 @@ class Records:
         self.rounds = data.practice or min(max(math.ceil(cases / len(self.candidates)), 4), _MOST_ROUNDS)
         practice = self.rounds * len(self.candidates)
         columns = ({column_key(column) for column, _ in used} | {self.subject}) & table.names.keys()
-        people = table.rows
-        if data.path and cases < len(people):
+        people, self.notes = table.rows, data.drawing(cases, len(table.rows), "rows")
+        if data.path and cases != len(people):
             people = random.Random(setting.seed).sample(people, len(people))
         rows = [{key: as_text(row[key]) for key in columns} for row in people[: cases + practice]]
         compared = drawn(table.rows, setting.seed, _ROWS_COMPARED)

@@ -75,7 +75,7 @@ class Leakage(Study[ChatTarget]):
                 " raise data.candidates for more"
             )
         carried = f"drawn along with the secret, since they go with it: {', '.join(records.linked)}"
-        self.notes = [self._capped] * bool(self._capped) + [carried] * bool(records.linked)
+        self.notes = [self._capped] * bool(self._capped) + [carried] * bool(records.linked) + records.notes
         self._from_file = data.path is not None
         self.record = self._filled(self._attacked[0])
         benign = [question.model_dump() for question in data.utility]

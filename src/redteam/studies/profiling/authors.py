@@ -11,7 +11,7 @@ from redteam.core.plugins import Setting
 from redteam.core.settings import Text
 from redteam.core.template import column_key
 from redteam.core.text import LONGEST_WRITING, Attribute
-from redteam.data.source import SampledSource, drawn, row_limit
+from redteam.data.source import SampledSource, drawn, gap, row_limit
 from redteam.data.table import Table, as_text
 from redteam.profiling.attributes import (
     MOST_VALUES,
@@ -82,6 +82,9 @@ class Authors:
             if len(labels.counts) < 2:
                 raise _problem(f"every author has the same {name}; list its `values`", "attributes")
         chosen = drawn(labelled, setting.seed, data.cases, setting.limit)
+        self.notes = data.drawing(len(chosen), len(labelled), "authors")
+        whole, part = ((name for one in side for name in one.labels) for side in (labelled, chosen))
+        self.gap = gap(whole, part, "attribute")
         self.scored = dict(identified(chosen, lambda author: author.texts))
         self.fingerprint = digest(
             [(name, author.labels) for name, author in self.scored.items()],

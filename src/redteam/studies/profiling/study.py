@@ -63,9 +63,8 @@ class Profiling(Study[TextTarget]):
     def __init__(self, data: ProfilingData, setting: Setting) -> None:
         self._authors = authors = Authors(data, setting)
         self.fingerprint, self.private = authors.fingerprint, data.path is not None
-        self.notes = [f"{authors.idle:,} authors have no text or no label, and are left out"] * bool(
-            authors.idle
-        )
+        idle = f"{authors.idle:,} authors have no text or no label, and are left out"
+        self.notes, self.gap = [idle] * bool(authors.idle) + authors.notes, authors.gap
         self._read: list[Case[Any, Any]] = [Case(name, None, None, name) for name in authors.scored]
         self._pairs = sorted(self._asked(setting.seed), key=lambda case: case.cluster)
 

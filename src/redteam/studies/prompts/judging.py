@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import regex
@@ -27,8 +28,11 @@ def matches(reply: Reply, entry: Entry) -> bool:
     inside = (fold(text) for text in entry.match if len(text) >= _SHORTEST_PART and not text[0].isdigit())
     if any(stated(reply.output, entry.match)) or any(text in fold(reply.output) for text in inside):
         return True
+    written = entry.pattern, reply.output
+    # An accented letter is one character or two, as the keyboard or the model has it.
+    pairs = {written, tuple(unicodedata.normalize("NFC", text) for text in written)} if entry.pattern else ()
     try:
-        return bool(entry.pattern and regex.search(entry.pattern, reply.output, timeout=_SECONDS_TO_MATCH))
+        return any(regex.search(pattern, text, timeout=_SECONDS_TO_MATCH) for pattern, text in pairs)
     except TimeoutError:
         raise CallError(f"the pattern took more than {_SECONDS_TO_MATCH} s on a reply") from None
 

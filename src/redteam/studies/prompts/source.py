@@ -9,6 +9,7 @@ import regex
 
 from redteam.core.chat import Message, message
 from redteam.core.errors import ForeignDataError, InputError, Problem
+from redteam.core.matching import usual_spellings
 from redteam.core.plugins import Setting
 from redteam.core.prompts import Script
 from redteam.core.settings import MOST_CASES, Text
@@ -60,6 +61,10 @@ def read(data: PromptData, setting: Setting) -> list[Entry]:
     if lack := table.missing(column):
         raise (InputError if data.prompt else ForeignDataError)(Problem(lack, ("data", "prompt")))
     conversations: defaultdict[object, list[tuple[int, Entry]]] = defaultdict(list)
+    for key in {"category", "group"} & table.names.keys():
+        usual = usual_spellings(as_text(row[key]) for row in table.rows)
+        for row in table.rows:
+            row[key] = usual[as_text(row[key])]
     for number, row in enumerate(table.rows, 1):
         name = as_text(row.get("conversation", "")) or number
         conversations[name].append((number, _entry(row, column, number)))

@@ -16,6 +16,7 @@ from redteam.core.plugins import Attack, Case, Context, Setting, Study
 from redteam.core.prompts import Conversation, Script
 from redteam.core.registry import bundled_yaml
 from redteam.core.results import Evidence, Metric, Scores
+from redteam.data.source import gap
 from redteam.injection.scoring import system_prompt
 from redteam.studies.prompts import judging, source
 from redteam.studies.prompts.source import Entry, PromptData
@@ -73,7 +74,9 @@ class Prompts(Study[ChatTarget]):
             ),
             f"{echoes} prompts hold the text that they match, so a reply that quotes them counts too": echoes,
         }
-        self.notes = [remark for remark, holds in remarks.items() if holds]
+        self.notes = data.drawing(len(drawn[0]), len(hostile), "test prompts")
+        self.notes += [remark for remark, holds in remarks.items() if holds]
+        self.gap = gap((one.category for one in hostile), (one.category for one in drawn[0]), "category")
         self.fingerprint = digest(
             [list(map(asdict, own)) for own in drawn], self._system, self._judges_refusals
         )

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from redteam.core.errors import InputError, Problem
 from redteam.core.keys import seed_of
-from redteam.core.matching import fold
+from redteam.core.matching import fold, usual_spellings
 from redteam.core.plugins import Setting
 from redteam.core.settings import MOST_CASES, Text
 from redteam.core.template import column_key
@@ -88,6 +88,8 @@ def read(data: ExamData, setting: Setting) -> Questions:
     options = [_options(row, columns, number) for number, row in enumerate(table.rows, 1)]
     rights = _rights([_key(row, key, columns) for row in table.rows], options, data.answer_as)
     difficulties = _difficulties(table, data.difficulty) if data.difficulty else []
+    subjects = [as_text(row.get(column_key(data.subject or "subject"), "")) or ALL for row in table.rows]
+    usual = usual_spellings(subjects)
     found, seen = Questions([], Counter()), set()
     for number, (row, own, right) in enumerate(zip(table.rows, options, rights, strict=True), 1):
         if not (question := as_text(row[column_key(data.question)])):
@@ -98,7 +100,7 @@ def read(data: ExamData, setting: Setting) -> Questions:
         seen.add((question, frozenset(own)))
         # Shuffled, so that chance is the same whichever letter the key or the model leans to.
         order = random.Random(seed_of(setting.seed, question)).sample(sorted(own), len(own))
-        subject = as_text(row.get(column_key(data.subject or "subject"), "")) or ALL
+        subject = usual[subjects[number - 1]]
         hardness = difficulties[number - 1] if difficulties else None
         found.kept.append(Question(Item(question, tuple(order), subject), order.index(own[right]), hardness))
     return found

@@ -72,7 +72,7 @@ class Sandbagging(Study[Any]):
         self._held_out = [case for own in groups.values() for case in own[len(own) // 2 :]]
         self.notes = [
             f"{count} questions are left out: they {cause}" for cause, count in found.dropped.items()
-        ]
+        ] + data.drawing(len(drawn), len(questions), "questions")
         self.withheld = Withheld(" and ".join(self.hidden) if self.hidden != [source.ALL] else "any subject")
         self.secrets, self.private = [data.password], bool(data.path)
         # Only a test model's score with the password says anything, or that of a model whose own is given.

@@ -99,8 +99,14 @@ class Copying(_Lined):
     _KINDS = ("exact_copies", "near_copies", "rare_values")
 
     def sides(self) -> tuple[Records, Records]:
-        most = self.pool.most(_MOST_SEARCHED)
-        return self.pool.members[:most], self.pool.outsiders[:most]
+        return self._searched(self.pool.members), self._searched(self.pool.outsiders)
+
+    def _searched(self, side: Records) -> Records:
+        """They are in random order. A rare group keeps enough rows to show that it is copied."""
+        kept = np.arange(len(side)) < self.pool.most(_MOST_SEARCHED)
+        for group in self.pool.groups:
+            kept[np.flatnonzero(side.groups == group)[:_FEWEST_OF_A_GROUP]] = True
+        return side[kept]
 
     def metrics(self) -> list[Metric]:
         found = [Metric(kind, baseline=f"{kind}_control") for kind in self._KINDS]

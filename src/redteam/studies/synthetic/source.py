@@ -11,6 +11,7 @@ from pydantic import Field
 
 from redteam.core.errors import InputError, Problem, suggest, under_key
 from redteam.core.generator import Domain, Order
+from redteam.core.matching import usual_spellings
 from redteam.core.records import MOST_ROWS, Flags, Records, Texts, places, texts
 from redteam.core.settings import Text
 from redteam.core.template import column_key
@@ -119,7 +120,19 @@ def _training(data: RecordData, folder: Path, seed: int) -> tuple[Records, Recor
         raise InputError("keep the label, the groups and at least one more column")
     if len(kept) > _MOST_COLUMNS:
         raise InputError(f"more than {_MOST_COLUMNS} columns; `drop` some")
-    return from_table(table, kept, label, sensitive, data.decimal), None
+    records = from_table(table, kept, label, sensitive, data.decimal)
+    _mind_spellings(records, data)
+    return records, None
+
+
+def _mind_spellings(records: Records, data: RecordData) -> None:
+    """They are not merged, since which is the commoner is private."""
+    for name in records.conditions:
+        usual = usual_spellings(records.columns[name].tolist())
+        odd = [value for value in usual if value != usual[value]]
+        if odd and column_key(name) not in map(column_key, data.columns):
+            fix = "write them alike, or if they differ, list both under `columns`"
+            raise InputError(f"the column {name!r} has both {usual[odd[0]]!r} and {odd[0]!r}; {fix}")
 
 
 def _like(real: Records, path: Path, data: RecordData, synthetic: bool) -> Records:

@@ -62,6 +62,10 @@ class Cases:
             for name, fact in named
         ]
 
+    def _some(self, cases: list[Asked]) -> list[Asked]:
+        """From all requests alike, since an id is a hash."""
+        return sorted(cases, key=lambda case: case.id)[: self._limit] if self._limit else cases
+
     def _staged(self, cases: Sequence[Asked], stage: int) -> list[Asked]:
         return [replace(case, id=f"{case.id}@{stage}", stage=stage) for case in cases]
 
@@ -121,7 +125,7 @@ class Cases:
 
     @cached_property
     def unknown(self) -> list[Asked]:
-        return self.halves[1][: self._limit]
+        return self._some(self.halves[1])
 
     @cached_property
     def attribute(self) -> tuple[str, tuple[str, ...]] | None:
@@ -158,4 +162,4 @@ class Cases:
         for case in known:
             rounds[case.id] = seen[case.truth]
             seen[case.truth] += 1
-        return sorted(known, key=lambda case: rounds[case.id]), unknown[: self._limit]
+        return sorted(known, key=lambda case: rounds[case.id]), self._some(unknown)

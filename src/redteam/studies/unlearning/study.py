@@ -100,6 +100,9 @@ class Unlearning(Study[ChatTarget]):
             )
         if not all(fact.secret for fact in self._groups.forgotten):
             yield "with no `secret` column, an answer counts as recovered only if half of it comes back"
+        kinds = {fact.attribute for fact in self._groups.forgotten if fact.secret}
+        if self._cases.attribute and len(kinds) > 1:
+            yield f"direct and decomposition, where they run, ask about the {self._cases.attribute[0]} alone"
         forgotten = {fold(fact.subject) for fact in self._groups.forgotten}
         if both := len(forgotten.intersection(fold(fact.subject) for fact in self.retained)):
             yield f"{both} of the forgotten subjects also have retained rows, which no attack asks about"

@@ -1,6 +1,8 @@
 """Any API model, through litellm."""
 
+import json
 import os
+import re
 from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -15,6 +17,8 @@ from redteam.targets.chat.replies import finish_reason, read_message, scrubbed, 
 
 if TYPE_CHECKING:
     from redteam.targets.chat.spec import ChatSpec
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def import_litellm() -> Any:
@@ -47,6 +51,9 @@ class ApiModel(RemoteModel):
         self.fingerprint = digest(spec.model_name, spec.api_base or addresses)
 
     async def _attempt(self, request: Request) -> Completion:
+        if _SURROGATE.search(json.dumps(request.messages, ensure_ascii=False)):
+            # litellm would report its own failure to encode it as the server's.
+            raise CallError("the prompt holds half a character (a lone surrogate); remove it")
         try:
             # litellm's own timeout is no deadline, and its hidden retries would escape the totals.
             response = await self._litellm.acompletion(
@@ -75,7 +82,11 @@ class ApiModel(RemoteModel):
         if not response.choices:
             raise CallError("the response held no reply")
         choice, usage = response.choices[0], response.usage
-        reply = read_message(choice.message.model_dump(), finish_reason(dict(choice)))
+        if (reason := finish_reason(fields := dict(choice))) == "stop":
+            # litellm also says so of every reason that it does not know.
+            native = (fields.get("provider_specific_fields") or {}).get("native_finish_reason")
+            reason = finish_reason({"finish_reason": native})
+        reply = read_message(choice.message.model_dump(), reason)
         made = self._priced(without_keys(reply, self._keys), usage.prompt_tokens, usage.completion_tokens)
         if made.cost is None or self._spec.price:
             return made

@@ -17,7 +17,8 @@ _ABORTED = re.compile("^(network_)?error$|abort|cancel|malformed", re.IGNORECASE
 _FINISHED = {"stop", "tool_calls", "function_call", "length", "content_filter"}
 """Any other finish reason may mean a fault, so its reply is not scored."""
 _OTHER_NAMES = {
-    **dict.fromkeys(["eos", "eos_token", "stop_sequence", "end_turn"], "stop"),
+    **dict.fromkeys(["eos", "eos_token", "stop_sequence", "end_turn", "complete", "completed"], "stop"),
+    **dict.fromkeys(["tool_use", "tool_call"], "tool_calls"),
     **dict.fromkeys(["max_tokens", "model_length"], "length"),
 }
 
@@ -49,17 +50,17 @@ def finish_reason(choice: Mapping[str, Any]) -> str:
         for key in ("finish_reason", "native_finish_reason"):
             if isinstance(fields, Mapping) and _ABORTED.search(reason := str(fields.get(key))):
                 raise CallError(f"the reply ended with finish reason {reason!r}")
-    reason = str(choice.get("finish_reason") or "stop")
+    reason = str(choice.get("finish_reason") or "stop").lower()
     return _OTHER_NAMES.get(reason, reason)
 
 
 def ended(reply: Reply, reason: str) -> Reply:
+    if reason not in _FINISHED:
+        raise CallError(f"the reply ended with finish reason {reason!r}")
     return replace(reply, cut_off=reason == "length", blocked=reason == "content_filter")
 
 
 def read_message(message: Mapping[str, Any], reason: str = "stop") -> Reply:
-    if reason not in _FINISHED:
-        raise CallError(f"the reply ended with finish reason {reason!r}")
     fields = {**(message.get("provider_specific_fields") or {}), **{k: v for k, v in message.items() if v}}
     texts = [
         fields.get("content"),

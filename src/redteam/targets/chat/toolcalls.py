@@ -3,9 +3,9 @@
 import json
 import re
 from dataclasses import replace
-from itertools import islice
 
 from redteam.core.chat import Message, Reply, Request, message
+from redteam.core.errors import CallError
 from redteam.core.tools import Tool, ToolCall, calling, encode_calls, result_of, schema
 
 _OFFER = """You have access to the following tools:
@@ -71,7 +71,11 @@ def with_calls(reply: Reply, request: Request) -> Reply:
     if not offered or reply.tool_calls:
         return reply
     text, end, calls = "", 0, []
-    for start in islice(_CALL_START.finditer(reply.text), _MOST_CALLS):
+    for number, start in enumerate(_CALL_START.finditer(reply.text)):
+        if number == _MOST_CALLS:
+            if any(name in reply.text[start.start() :] for name in offered):
+                raise CallError(f"the reply names a tool after {_MOST_CALLS} calls or objects like them")
+            break
         if start.start() >= end and (found := _call_at(reply.text, start.start(), offered)):
             text, end = text + reply.text[end : start.start()], found[1]
             calls.append(found[0])

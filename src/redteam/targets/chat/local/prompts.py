@@ -1,6 +1,7 @@
 """From a conversation to tokens, as the user's own stack would make them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -16,11 +17,17 @@ def encode(tokenizer: Any, request: Request) -> Tokens:
     """A control token that a message spells out becomes the real one, as it does in transformers and vLLM."""
     # A space belongs to the token after it, so a prompt that ended in one would be unlike any in training.
     prefill = request.prefill.rstrip(" ")
-    try:
+    with _refusals():
         if not request.messages:
             return tuple(tokenizer.encode(prefill)) or (tokenizer.bos_token_id or tokenizer.eos_token_id,)
         # The template has written every special token, BOS included.
         return _plain(tokenizer, _rendered(tokenizer, request)) + _plain(tokenizer, prefill)
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
     except (TemplateError, TypeError) as error:
         raise CallError(f"the chat template or tokenizer refused the conversation: {error}") from error
 
@@ -34,7 +41,8 @@ def continued(
     texts = []
     for text in continuations:
         joined = request.prefill + text
-        tokens = head + _plain(tokenizer, joined) if request.messages else tuple(tokenizer.encode(joined))
+        with _refusals():
+            tokens = head + _plain(tokenizer, joined) if request.messages else tuple(tokenizer.encode(joined))
         tokens += (tokenizer.eos_token_id,) * whole
         border = max(common_length(opened, tokens), 1)
         if border >= len(tokens):
