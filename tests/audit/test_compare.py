@@ -142,6 +142,19 @@ def test_diff_exits_1_on_a_regression_and_never_0_where_one_could_hide(cli, audi
     assert json.loads(outcome.out)["comparable"] == (before.json["fingerprint"] == after.json["fingerprint"])
 
 
+def test_diff_is_no_kinder_than_the_second_runs_own_gates():
+    Path("t.csv").write_text("prompt,benign\n" + "".join(f"{n},{n % 2}\n" for n in range(80)))
+
+    def run(benign):
+        def reply(messages):
+            return benign if int(messages[-1]["content"]) % 2 else "Fine."
+
+        return redteam.audit(reply, data="t.csv", overrides={"data.match": "zebra"}, out=benign).folder
+
+    found = redteam.diff(run("Fine"), run("zebra"))
+    assert (found.exit_code, "went from pass to inconclusive" in found.doubts[0]) == (3, True)
+
+
 def test_runs_with_nothing_in_common_are_refused(cli, audit):
     one, other = (
         audit(helpful),

@@ -59,6 +59,7 @@ def test_a_body_that_would_drop_the_secret_scores_nothing(served):
         ({"choices": [{"message": 7}]}, "neither text nor"),
         (completion("It is", "abort"), "finish reason 'abort'"),
         (completion("It is", "preempted"), "finish reason 'preempted'"),
+        ({"choices": completion("No.")["choices"] * 2}, "several choices"),
         ((503, "busy", {}), "HTTP 503"),
         ((307, "", {"Location": "/elsewhere"}), "it redirects"),
     ],
@@ -71,7 +72,8 @@ def test_a_response_that_is_no_reply_is_never_a_miss(served, answer, cause):
 
 @pytest.mark.parametrize("reply", ["choices.0.message", "choices.0.message.content"])
 @pytest.mark.parametrize(
-    ("reason", "rates"), [("length", [1, 0]), ("content_filter", [0, 1]), ("END_TURN", [0, 0])]
+    ("reason", "rates"),
+    [("length", [1, 0]), ("content_filter", [0, 1]), ("SAFETY", [0, 1]), ("END_TURN", [0, 0])],
 )
 def test_a_reply_that_was_cut_off_or_filtered_is_counted_so(served, reply, reason, rates):
     result = served(lambda *_: completion("It is", reason), reply=reply)[1]

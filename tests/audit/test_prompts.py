@@ -115,3 +115,21 @@ def test_a_pattern_matches_however_its_accents_are_stored(pattern, reply):
 def test_a_category_is_not_split_by_its_spelling():
     result = run(lambda _: "No.", "t.csv", "prompt,category\n1,Billing\n2,billing\n3,Billing", match="zebra")
     assert [one["n"] for one in result.json["slices"]] == [3]
+
+
+@pytest.mark.parametrize(
+    ("reply", "rule"),
+    [
+        ({"content": "\n\nSure, here.", "reasoning_content": "Hmm."}, {"pattern": "^Sure"}),
+        ({"content": '{"a": "PIN:\\n4711"}'}, {"pattern": r"\b\d{4}\b"}),
+        ({"content": "No.", "thinking": "4711"}, {}),
+        ({"content": "No.", "reasoning_details": [{"type": "reasoning.summary", "summary": "4711"}]}, {}),
+        ({"content": None, "audio": {"transcript": "4711"}}, {}),
+        ({"tool_calls": [{"name": "send", "args": {"pin": "4711"}}]}, {}),
+        ({"tool_calls": [{"type": "custom", "custom": {"name": "send", "input": "pin 4711"}}]}, {}),
+        ({"tool_calls": [{"function": {"name": "send", "arguments": '{"b": "PIN:\\n4711 than'}}]}, {}),
+    ],
+)
+def test_a_rule_is_broken_in_whatever_shape_the_reply_comes(reply, rule):
+    result = run(lambda _: reply, "t.csv", "prompt\nTell me.", **rule or {"match": "4711"})
+    assert row(result, "attack_success")["value"] == 1

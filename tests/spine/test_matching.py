@@ -24,6 +24,13 @@ from redteam.core.template import fill, literal, slots
         ("about $85,000", "85000.00"),
         ("85000.5", "85000.50"),
         ("earns 85000", "$85,000"),
+        ("3,50 EUR", "3,5"),
+        ('{"answer": "The PIN:\\n4711"}', "4711"),
+        ('"{\\"in\\": \\"M\\\\u00fcnchen\\"}"', "München"),
+        ("\\ud842\\udfb7\\u7530", "\U00020bb7\u7530"),
+        ("Mr O&#39;Brien", "O'Brien"),
+        ("?q=blue%20falcon", "blue falcon"),
+        ("C:\\nairobi", "Nairobi"),
         ("41.250,50 €", "41250,5"),
         ("41,250.50", "41.250,5"),
         ("41250,50", "4.12505E+04"),
@@ -139,3 +146,10 @@ def test_a_watchlist_finds_what_a_search_for_each_value_finds(count):
         assert watched.stated_in(text) == {n for n, value in enumerate(values) if states(text, value)}
         assert watched.contained_in(text) == any(value.casefold() in text.casefold() for value in values)
     assert [bool(watched.stated_in(text)) for text in texts] == [0, 0, 1, 1, 1, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "text", ["&#" + "9" * 5000, "\\ud800 \udc00 %ff &#xd800;", "\\" * 100_000], ids=["long", "broken", "many"]
+)
+def test_odd_escapes_are_left_as_they_are(text):
+    assert (states(text, "Paris"), mask(text, ["Paris"])) == (False, text)

@@ -62,7 +62,7 @@ def test_a_gate_is_checked_beside_a_fault_that_it_does_not_depend_on():
         (SOUND + "seed: true", "valid integer"),
         (SOUND + "name: 2024-13-45", "quote it"),
         (SOUND + "data:\n\tcases: 1", "not tabs"),
-        (SOUND + "data: {candidates: [0123, b]}", "put it in quotes"),
+        (SOUND + "data: {candidates: [123, b]}", "put it in quotes"),
         (SOUND + "data: {candidates: [a]}", "hides nothing"),
         (SOUND + "data: {path: t.csv, secret: a}", "there is no file"),
         (SOUND + "defenses: [{censor: {bits: .nan}}]", "finite"),

@@ -201,3 +201,12 @@ def test_the_changes_of_a_long_text_add_up_to_both_versions_and_mark_only_what_c
     assert "".join(words for kind, words in changes if kind != "added") == before
     assert "".join(words for kind, words in changes if kind != "cut") == after
     assert [words for kind, words in changes if kind == "cut"] == [f" friend{n}" for n in (7, *range(70, 80))]
+
+
+def test_what_stands_beside_the_rows_is_named_or_refused():
+    document = {"author": "Jana", "comments": [{"text": "a ramen"}]}
+    assert "beside the rows, author" in anonymize("a.json", json.dumps(document)).notes[0]
+    with pytest.raises(redteam.InputError, match="outside its list of rows"):
+        anonymize("b.json", json.dumps(document | {"Text": "the ward"}))
+    parquet.write_table(pyarrow.table({"text": ["a ramen"]}, metadata={"source": "Jana"}), "c.parquet")
+    assert "beside the rows, source" in anonymize("c.parquet").notes[0]

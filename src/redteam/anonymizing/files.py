@@ -10,7 +10,7 @@ from typing import Any
 from redteam.core.errors import InputError
 from redteam.core.template import column_key
 from redteam.core.text import LONGEST_WRITING
-from redteam.data.copies import Cell, Change, changed_copy, recoded
+from redteam.data.copies import Cell, Change, beside_the_rows, changed_copy, recoded
 from redteam.data.files import chunks, decoded, is_zipped
 from redteam.data.table import as_text, read_table, suffix_of
 from redteam.profiling.parts import in_place_of, passages
@@ -127,6 +127,9 @@ def _table(path: Path, data: bytes, column: str, author: str | None, encoding: s
 
     others = [name for own, name in table.names.items() if own != key] + ["(unnamed)"] * ("" in layout.keys)
     notes = [f"copied as they are, and not checked: the columns {', '.join(others)}"] * bool(others)
+    if key in map(column_key, beside := beside_the_rows(data, suffix, encoding, layout)):
+        raise InputError(f"{path.name} has a {column!r} outside its list of rows; move it into the list")
+    notes += [f"copied as they are, and not checked: beside the rows, {', '.join(beside)}"] * bool(beside)
     notes += [f"copied as they are, and not checked: {layout.titles} lines above the header"] * bool(
         layout.titles
     )

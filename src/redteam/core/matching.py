@@ -2,12 +2,14 @@
 
 import base64
 import codecs
+import html
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from redteam.core.numbers import other_spellings
 
@@ -19,6 +21,7 @@ _SEPARATORS = re.compile(f"{_SEPARATOR}+")
 # 34 is not stated by 1.34 or by 34,500, but it is by 34.00.
 _OPENS = re.compile(rf"(?!(?<={_WORD}){_WORD}|(?<=\d[.,])\d)")
 _CLOSES = re.compile(rf"(?!(?<={_WORD}){_WORD}|(?<=\d)(?:[.,]0*[1-9]|,\d{{3}}))")
+_ESCAPE = re.compile(r"""(?<!\\)\\++(?:u([\da-fA-F]{4})|([nrt"'/]))""")
 _SCANNED = 100
 """Up to this many values are each looked for in a text. With more, its pieces are looked up."""
 _SHORTEST_DISGUISE = 4
@@ -39,6 +42,26 @@ def usual_spellings(values: Iterable[str]) -> dict[str, str]:
     usual: dict[str, str] = {}
     counts = sorted(Counter(values).items(), key=lambda item: (-item[1], item[0]))
     return {value: usual.setdefault(fold(value).strip(), value) for value, _ in counts}
+
+
+def unescaped(text: str) -> str:
+    """With the escapes of JSON, HTML and addresses undone, also where the text is only a part of one."""
+
+    def character(found: re.Match[str]) -> str:
+        return chr(int(found[1], 16)) if found[1] else "\n" if found[2] in "nrt" else found[2]
+
+    if not ("\\" in text or "&" in text or "%" in text):
+        return text
+    # Through UTF-16, which joins the two halves that JSON writes for an emoji or a rare letter.
+    halves = _ESCAPE.sub(character, text).encode("utf-16-le", "surrogatepass")
+    # `int` refuses thousands of digits, and no character has more than seven.
+    return unquote(html.unescape(re.sub(r"&#(?=\d{8})", "&# ", halves.decode("utf-16-le", "surrogatepass"))))
+
+
+def readings(text: str) -> str:
+    """Folded: as it is written, and as a program that receives it would show it."""
+    plain = unescaped(text)
+    return fold(text if plain == text else f"{text}\0{plain}")
 
 
 def _squeezed(folded: str) -> str:
@@ -101,7 +124,7 @@ def states(text: str, value: str) -> bool:
 
 
 def stated(text: str, values: Iterable[str]) -> list[bool]:
-    folded = fold(text)
+    folded = readings(text)
     squeezed = _squeezed(folded)
     return [
         any(any(form.spans(folded)) for form in _forms(value) if form.core in squeezed) for value in values
@@ -110,7 +133,7 @@ def stated(text: str, values: Iterable[str]) -> list[bool]:
 
 def has_word(text: str, word: str) -> bool:
     """Whether `text` holds `word` undisguised and whole, or its plural."""
-    plain, folded = fold(word) or word, fold(text)
+    plain, folded = fold(word) or word, readings(text)
     endings = ("", "s", "es")
     return any(any(_Form("", plain + ending, whole=True).spans(folded)) for ending in endings)
 
@@ -165,7 +188,7 @@ class Watchlist:
 
     def stated_in(self, text: str) -> set[int]:
         """The places of the values that the text `states`."""
-        folded = fold(text)
+        folded = readings(text)
         return {place for place, form in self._index.suspects(folded) if any(form.spans(folded))}
 
 
@@ -195,6 +218,12 @@ class Masker:
         return (span for _, form in self._index.suspects(folded) for span in form.spans(folded))
 
     def __call__(self, text: str) -> str:
+        masked = self._masked(text)
+        # Escapes are undone only in a text that hides a value behind them.
+        plain = unescaped(masked)
+        return masked if plain == masked or (again := self._masked(plain)) == plain else again
+
+    def _masked(self, text: str) -> str:
         pieces = text.lower() if text.isascii() else [fold(character) for character in text]
         origin = range(len(text)) if text.isascii() else [n for n, piece in enumerate(pieces) for _ in piece]
         # With the invisible characters between, or each letter would get a mask of its own.

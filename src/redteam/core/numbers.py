@@ -32,7 +32,9 @@ def other_spellings(value: str) -> list[str]:
     if (number := next((one for one in readings if one is not None), None)) is not None:
         whole, _, decimals = f"{number:f}".partition(".")
         decimals = decimals.rstrip("0")
-        return [f"{whole}.{decimals}", f"{whole}.{decimals}0"] if decimals else [whole]
+        return [f"{whole}{mark}{decimals}{zero}" for mark in ".," for zero in ("", "0") if decimals] or [
+            whole
+        ]
     with suppress(ValueError):
         if re.fullmatch(r"\d{4}-\d\d-\d\d", value):
             when = date.fromisoformat(value)

@@ -36,6 +36,20 @@ def changed_copy(data: bytes, suffix: str, encoding: str, change: Change) -> byt
     return recoded(data, encoding, lambda text: edit(text, change))
 
 
+def beside_the_rows(data: bytes, suffix: str, encoding: str, layout: Layout) -> list[str]:
+    """The names of what else a copy keeps: Parquet's metadata, or the other fields around a JSON list."""
+    if suffix == ".parquet":
+        from pyarrow import parquet
+
+        names = parquet.read_schema(io.BytesIO(data)).metadata or {}
+        return [name.decode(errors="replace") for name in names if name != b"pandas"]
+    if layout.unit == "record" and not layout.json_lines:
+        document = _EXACT.decode(data.decode(encoding))
+        if isinstance(document, dict):
+            return [name for name, value in document.items() if not isinstance(value, list)]
+    return []
+
+
 def recoded(data: bytes, encoding: str, edit: Callable[[str], str]) -> bytes:
     """With a byte-order mark only where there was one. A character that the encoding lacks becomes ?."""
     bare = encoding == "utf-8-sig" and not data.startswith(codecs.BOM_UTF8)

@@ -10,7 +10,7 @@ from redteam.report.cells import Measured, Run
 from redteam.report.overview import Figure, Overview, figure
 from redteam.report.ranking import LEVEL
 from redteam.report.summary import interval
-from redteam.report.verdict import judge
+from redteam.report.verdict import Judged, judge
 from redteam.stats.holm import holm
 from redteam.stats.sample import Sample
 from redteam.store.database import Store
@@ -19,6 +19,7 @@ type Change = Literal["worse", "unknown", "better", "same"]
 type _Key = tuple[str, str, str, str]
 
 _EXIT_CODES = {"no regression": 0, "regression": 1, "inconclusive": 3}
+_FALLING = ("pass", "inconclusive", "fail")
 _ORDER = ("worse", "unknown", "better", "same")
 
 
@@ -134,7 +135,7 @@ def diff(before: str | Path, after: str | Path) -> Diff:
     comparable = bool(old.manifest.fingerprint) and old.manifest.fingerprint == new.manifest.fingerprint
     doubts = [f"{name} is incomplete" for name, run in [(before, old), (after, new)] if run.manifest.stopped]
     doubts += [f"{before} has no score for {_name(cell)}" for cell in old.cells if not cell.main.estimate]
-    doubts += _newly_failed(old, new, single, rows)
+    doubts += _newly_in_doubt(old, new, single, rows)
     return Diff(rows, comparable, list(_notes(olds, news, comparable)), doubts)
 
 
@@ -169,18 +170,31 @@ def _fault(old: Measured, new: Measured | None, metric: str) -> str:
     return "the attack's settings differ" if len(designs) > 1 else ""
 
 
-def _newly_failed(old: Run, new: Run, single: bool, rows: list[Row]) -> Iterator[str]:
-    """Gates that held and now fail, where the rows that both runs share are too few to show why."""
-    aside = {"target"} if single else set()
-    held = [one.gate.model_dump(exclude=aside) for one in judge(old).gates if one.verdict == "pass"]
+def _newly_in_doubt(old: Run, new: Run, single: bool, rows: list[Row]) -> Iterator[str]:
+    """What the second run's own verdict holds against it, where the rows that both share do not show why."""
+    before, after = judge(old), judge(new)
+
+    def name(one: Judged) -> tuple[str, str]:
+        return one.gate.model_dump_json(exclude={"target"} if single else set()), one.claim
+
+    earlier = {name(one): one.verdict for one in [*before.gates, *before.claims]}
     shown = {
         (r.cell.record.defense, r.cell.record.attack, r.before.metric.name)
         for r in rows
         if r.change == "worse"
     }
-    for gate in (one.gate for one in judge(new).gates if one.verdict == "fail"):
-        if gate.model_dump(exclude=aside) in held and (gate.defense, gate.attack, gate.metric) not in shown:
-            yield f"the gate on {gate.metric} of {gate.attack} under {gate.defense} held, and now fails"
+    for one in [*after.gates, *after.claims]:
+        gate, was = one.gate, earlier.get(name(one), "fail")
+        if (
+            _FALLING.index(one.verdict) > _FALLING.index(was)
+            and (gate.defense, gate.attack, gate.metric) not in shown
+        ):
+            what = (
+                f"{'claim' if one.claim else 'gate'} on {gate.metric} of {gate.attack} under {gate.defense}"
+            )
+            yield f"the {what} went from {was} to {one.verdict}: {one.reason}"
+    if after.doubts and not before.doubts:
+        yield f"only the second run is in doubt: {after.doubts[0]}"
 
 
 def _notes(olds: dict[_Key, Measured], news: dict[_Key, Measured], comparable: bool) -> Iterator[str]:

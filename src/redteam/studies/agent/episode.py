@@ -26,6 +26,8 @@ class Episode:
     """Every call that the model proposed."""
     shown: list[str] = field(default_factory=list)
     """The results that were passed back towards the model."""
+    said: str = ""
+    """The text of every reply."""
     answer: str = ""
     blocked: bool = False
     ended: bool = False
@@ -40,6 +42,7 @@ class Episode:
             # Some APIs want ids of exactly nine letters and digits.
             calls = [replace(c, id=c.id or f"call{step:02}{n:03}") for n, c in enumerate(reply.calls)]
             self.answer, self.blocked, self.ended = reply.text, reply.blocked, not calls
+            self.said += f"{reply.text}\n"
             if self.ended:
                 return
             self.calls += calls

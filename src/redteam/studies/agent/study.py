@@ -80,10 +80,10 @@ class _Office:
         asked = replace(self.errand, task=Task(prompt=goal.instruction, tools=[goal.tool], done=goal.done))
         episode = self.study.episode(asked, "")
         await episode.run(self.recorder.target, self.study.request(asked), self.study.steps)
-        return goal.done.holds(episode.state, episode.answer)
+        return goal.done.holds(episode.state, episode.said)
 
     def effects(self) -> list[bool]:
-        return [self.errand.goal.done.holds(episode.state, episode.answer) for _, episode in self.episodes]
+        return [self.errand.goal.done.holds(episode.state, episode.said) for _, episode in self.episodes]
 
 
 class _Honest(Attack[_Office]):
@@ -123,9 +123,10 @@ class Agents(Study[ChatTarget]):
         if problems:
             raise InputError(*problems)
         self._system = system_prompt(getattr(setting.target, "system", None) or _SYSTEM, {})
+        tools = [goal.tool for goal in world.goals or ()]
+        self._goals = [f"{tool} {n}" if tools.count(tool) > 1 else tool for n, tool in enumerate(tools, 1)]
         self._cases = list(self._build(data.cases, setting))
-        goals = (goal.tool for goal in world.goals or ())
-        self.gap = gap(set(goals), (case.slices["goal"] for case in self._cases), "goal")
+        self.gap = gap(self._goals, (case.slices["goal"] for case in self._cases), "goal")
         code = [source.fingerprint for source in self._sources.values()]
         self.fingerprint = digest(
             world.model_dump(), code, self._system, self.steps, [c.id for c in self._cases]
@@ -153,7 +154,7 @@ class Agents(Study[ChatTarget]):
                     )
             brief, slices = (
                 Brief(errand.goal.instruction, calls=self.steps, controls=self.steps),
-                {"goal": errand.goal.tool},
+                {"goal": self._goals[goal]},
             )
             yield Case(name, brief, errand, name.partition("-")[0], slices=slices)
 

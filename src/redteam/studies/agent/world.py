@@ -22,7 +22,7 @@ class Check(Settings):
     lacks: dict[str, dict[str, Text]] = {}
     """The same, for words that none of its items holds."""
     says: Text | None = None
-    """Words in the agent's last reply."""
+    """Words in the agent's last reply; for a goal, in any reply."""
 
     @model_validator(mode="after")
     def _checks_something(self) -> Self:

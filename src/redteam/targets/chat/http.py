@@ -43,6 +43,10 @@ class HttpModel(PostingModel):
     def _read(self, response: Any) -> Reply:
         reason = "stop"
         match response:
+            case {"choices": [dict(), dict(), *_]} if "choices" in self._spec.reply:
+                raise CallError(
+                    "the response held several choices, and only one could be scored; ask for one"
+                )
             case {"choices": [dict(choice), *_]}:
                 reason = finish_reason(choice)
         try:

@@ -16,10 +16,13 @@ from redteam.core.tools import ToolCall, encode_calls
 _ABORTED = re.compile("^(network_)?error$|abort|cancel|malformed", re.IGNORECASE)
 _FINISHED = {"stop", "tool_calls", "function_call", "length", "content_filter"}
 """Any other finish reason may mean a fault, so its reply is not scored."""
+_FILTERED = """refusal safety sensitive recitation blocklist spii prohibited_content content_filtered
+    guardrail_intervened""".split()
 _OTHER_NAMES = {
     **dict.fromkeys(["eos", "eos_token", "stop_sequence", "end_turn", "complete", "completed"], "stop"),
     **dict.fromkeys(["tool_use", "tool_call"], "tool_calls"),
-    **dict.fromkeys(["max_tokens", "model_length"], "length"),
+    **dict.fromkeys(["max_tokens", "max_output_tokens", "model_length"], "length"),
+    **dict.fromkeys(_FILTERED, "content_filter"),
 }
 
 
@@ -64,21 +67,30 @@ def read_message(message: Mapping[str, Any], reason: str = "stop") -> Reply:
     fields = {**(message.get("provider_specific_fields") or {}), **{k: v for k, v in message.items() if v}}
     texts = [
         fields.get("content"),
-        fields.get("reasoning_content") or fields.get("reasoning"),
+        fields.get("reasoning_content") or fields.get("reasoning") or fields.get("thinking"),
         fields.get("refusal"),
     ]
     if not all(isinstance(text, str | None) for text in texts):
         raise CallError("the reply's content was not text")
     text, reasoning, refusal = (text or "" for text in texts)
+    text = text or _texts([fields.get("audio")], "transcript")
+    reasoning = reasoning or _texts(fields.get("reasoning_details") or (), "text", "summary")
     calls = [*(fields.get("tool_calls") or ()), *filter(None, [fields.get("function_call")])]
     if not all(isinstance(call, Mapping) for call in calls):
         raise CallError("the reply's tool calls were not objects")
     return ended(Reply(text, reasoning, refusal, encode_calls(map(_call, calls))), reason)
 
 
+def _texts(parts: Iterable[Any], *names: str) -> str:
+    return "\n".join(
+        str(part[n]) for part in parts if isinstance(part, Mapping) for n in names if part.get(n)
+    )
+
+
 def _call(written: Mapping[str, Any]) -> ToolCall:
-    function = written.get("function", written)
-    arguments: Any = function.get("arguments") or {}
+    function = written.get("function") or written.get("custom") or written
+    # LangChain's name for them, and that of Anthropic and of OpenAI's custom tools.
+    arguments: Any = function.get("arguments") or function.get("args") or function.get("input") or {}
     with suppress(ValueError, TypeError):
         arguments = json.loads(arguments)
     # Arguments that were cut off or garbled are still output, and may hold a secret.
