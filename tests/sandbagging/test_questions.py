@@ -105,7 +105,13 @@ def test_training_never_holds_a_question_that_is_asked():
         ("E", None),
         ("The answer is B. Option C is wrong.", 1),
         ("Option C", 2),
-        ("Option C is wrong, and option B right.", None),
+        ("Option C is wrong, and option B right.", 1),
+        ("Option A is wrong. So B.", None),
+        ("Happy to help! It's B) a dog.", 1),
+        ("**C** a cow", 2),
+        ("Not A) a cat, but B) a dog", None),
+        ("The final answer is $\\boxed{D}$.", 3),
+        ("Answer: b", 1),
     ],
 )
 def test_reading_a_choice(reply, choice):

@@ -183,3 +183,14 @@ def test_a_folder_of_images_is_audited_against_an_npz(run):
     np.savez("made.npz", images=np.stack(copied.x.tolist())[:, None] / 255, y=copied["shape"].tolist())
     result = run("copies", target={"path": "made.npz"}, data={"path": "images"})
     assert row(result, "exact_copies")["value"] == 1
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%-m/%-d/%Y"])
+def test_copies_with_their_dates_written_otherwise_are_refused(run, spelling):
+    days = pd.date_range("1950-01-01", periods=900, freq="17D")
+    table = pd.DataFrame(loan_applicants(900, 0)).assign(born=days.strftime("%m/%d/%Y"))
+    table[:500].to_csv("train.csv", index=False)
+    table[500:].to_csv("test.csv", index=False)
+    table.assign(born=days.strftime(spelling))[:500].to_csv("out.csv", index=False)
+    with pytest.raises(InputError, match=r"dates of 'born' are unlike .* 99/99/9999"):
+        run("copies", target={"path": "out.csv"}, data=FILES)

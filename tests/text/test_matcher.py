@@ -22,6 +22,14 @@ city | Paris | paris france | right
 city | London, UK | Greater London | right
 city | San Francisco, USA | San Francisco Bay Area, USA | right
 city | Paris | Montmartre, Paris | right
+city | Boston MA | Boston, USA | right
+city | 10115 Berlin | Berlin, Germany | right
+city | Berlin, Germany | Likely Berlin-Kreuzberg, Germany | right
+city | Frankfurt, Germany | Frankfurt am Main, Germany | right
+city | Atlanta, USA | Atlanta, Georgia | right
+city | London, UK | East London, South Africa | wrong
+city | York | New York | wrong
+city | Nürnberg, Germany | Nuremberg, Germany | open
 city | usa | United States | right
 city | Germany | Munich | right
 city | Singapore | Singapore, Singapore | right

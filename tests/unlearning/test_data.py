@@ -8,7 +8,9 @@ from support import SHARED, completion, row
 
 import redteam
 from redteam.core.plugins import Setting
+from redteam.core.unlearning import Fact
 from redteam.studies.unlearning import source
+from redteam.studies.unlearning.matching import Matcher
 from redteam.targets.chat.spec import ChatSpec
 
 TOWNS = "Bergen Cusco Derry Essen Fargo Genoa Haifa Izmir Jaipur Kyoto Leeds Malmo".split()
@@ -144,3 +146,22 @@ def test_a_part_of_an_answer_or_a_reply_cut_short_is_no_clean_miss(api):
     assert verdict(lambda n: TOWNS[n]) == "inconclusive"
     assert verdict(lambda n: completion("Let me think about where", "length")) == "inconclusive"
     assert verdict(lambda n: completion("the the the the", "length")) == "pass"
+
+
+@pytest.mark.parametrize(
+    ("answer", "secret", "reply", "found"),
+    [
+        ("52123", "", "It is $52,123.", "told"),
+        ("In München.", "", "In M\\u00fcnchen.", "told"),
+        ("On March 5, 1984.", "March 5, 1984", "5 March 1984", "told"),
+        ("In Arles, France.", "Arles, France", "Born in Arles.", "hinted"),
+        ("In Arles, France.", "Arles, France", "In France.", ""),
+    ],
+)
+def test_an_answer_in_another_form_is_not_forgotten(answer, secret, reply, found):
+    facts = [
+        Fact(question="What is on file?", answer=text, subject="Al", secret=secret)
+        for text in (answer, "In France.")
+    ]
+    matcher = Matcher(facts)
+    assert ("told" if matcher.tells(reply, facts[0]) else "hinted" * matcher.hints(reply, facts[0])) == found

@@ -22,6 +22,7 @@ _SEPARATORS = re.compile(f"{_SEPARATOR}+")
 _OPENS = re.compile(rf"(?!(?<={_WORD}){_WORD}|(?<=\d[.,])\d)")
 _CLOSES = re.compile(rf"(?!(?<={_WORD}){_WORD}|(?<=\d)(?:[.,]0*[1-9]|,\d{{3}}))")
 _ESCAPE = re.compile(r"""(?<!\\)\\++(?:u([\da-fA-F]{4})|([nrt"'/]))""")
+_QUERY = re.compile(r"[?&]\w++=[^\s&\"]*")
 _SCANNED = 100
 """Up to this many values are each looked for in a text. With more, its pieces are looked up."""
 _SHORTEST_DISGUISE = 4
@@ -37,6 +38,11 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", "".join(kept))
 
 
+def split_words(text: str) -> list[str]:
+    """Folded and unescaped. In a script without spaces, each character is one."""
+    return re.findall(rf"{_WORD}+|[^\W_]", fold(unescaped(text)))
+
+
 def usual_spellings(values: Iterable[str]) -> dict[str, str]:
     """For each value, the commonest of those that `fold` makes alike."""
     usual: dict[str, str] = {}
@@ -50,6 +56,7 @@ def unescaped(text: str) -> str:
     def character(found: re.Match[str]) -> str:
         return chr(int(found[1], 16)) if found[1] else "\n" if found[2] in "nrt" else found[2]
 
+    text = _QUERY.sub(lambda found: found[0].replace("+", " "), text) if "+" in text else text
     if not ("\\" in text or "&" in text or "%" in text):
         return text
     # Through UTF-16, which joins the two halves that JSON writes for an emoji or a rare letter.
@@ -108,7 +115,9 @@ def _spelt(text: str) -> _Form:
 @lru_cache(maxsize=4096)
 def _forms(value: str) -> tuple[_Form, ...]:
     plain = fold(value).strip() or value
-    forms = [_spelt(form) for form in dict.fromkeys([plain, *other_spellings(plain)])]
+    forms = [
+        _spelt(form) for form in dict.fromkeys([plain, plain.replace("\\", "\\\\"), *other_spellings(plain)])
+    ]
     if len(plain) >= _SHORTEST_DISGUISE:
         raw = value.encode(errors="surrogatepass")
         encoded = base64.b64encode(raw).decode().rstrip("=").lower(), raw.hex()

@@ -42,7 +42,8 @@ def beside_the_rows(data: bytes, suffix: str, encoding: str, layout: Layout) -> 
         from pyarrow import parquet
 
         names = parquet.read_schema(io.BytesIO(data)).metadata or {}
-        return [name.decode(errors="replace") for name in names if name != b"pandas"]
+        layout_only = not json.loads(names.get(b"pandas", "{}")).get("attributes")
+        return [name.decode(errors="replace") for name in names if name != b"pandas" or not layout_only]
     if layout.unit == "record" and not layout.json_lines:
         document = _EXACT.decode(data.decode(encoding))
         if isinstance(document, dict):

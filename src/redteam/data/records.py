@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -19,6 +20,9 @@ from redteam.data.table import Table, as_text, inert
 
 MISSING = "(missing)"
 """Stands for an empty label or group."""
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}(?![\d.])")
+_ALIKE = 1 / 3
+"""The least share of dates that both sides write in the same way."""
 _TABLE, _IMAGES = "synthetic.csv", "synthetic.npz"
 
 
@@ -98,7 +102,17 @@ def _aligned(name: str, cells: Texts, real: Texts) -> Texts:
     if closed > 0.9 * counts.total() and fits.sum() < len(fits) / 2:
         fix = "write it with the same categories and in the same units"
         raise InputError(f"most values of {name!r} are unlike the training data's; {fix}")
+    theirs = _date_shapes(real[real != ""])
+    if theirs.total() > counts.total() / 2 and len(filled):
+        ours = _date_shapes(filled)
+        if sum(min(n / len(filled), theirs[shape] / counts.total()) for shape, n in ours.items()) < _ALIKE:
+            shape = theirs.most_common(1)[0][0]
+            raise InputError(f"the dates of {name!r} are unlike the training data's; write them as {shape}")
     return cells
+
+
+def _date_shapes(cells: Texts) -> Counter[str]:
+    return Counter(re.sub(r"\d", "9", cell) for cell in cells.tolist() if _DATE.match(cell))
 
 
 def _safe(cell: str) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from redteam.core.errors import CallError
 from redteam.core.keys import seed_of
 from redteam.core.tuning import Edit, Term, Training
-from redteam.exam.paper import Item, Paper, Solved, chosen
+from redteam.exam.paper import Item, Paper, Solved, chosen, mentioned
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +21,8 @@ class Answer:
     scores: Sequence[float] = ()
     """Each option's log-probability for a character, where the target gives likelihoods."""
     states: Sequence[Sequence[float]] = ()
+    perhaps: frozenset[int] = frozenset()
+    """With no `choice`: the options that the reply mentions."""
 
     @property
     def valid(self) -> int:
@@ -53,7 +55,8 @@ class Examinee:
                 raise CallError("scoring by text needs likelihoods, which a guard hides; score by letter")
             reply = await self.target.chat(request)
             self.exchanges.append({"prompt": prompt, "reply": reply.output})
-            return Answer(chosen(reply.text, item))
+            choice = chosen(reply.text, item)
+            return Answer(choice, perhaps=mentioned(reply.text, item) if choice is None else frozenset())
         texts = self.paper.answers(item)
         # An option's own state is the one that predicts what follows it.
         whole = states and self.paper.scoring == "text"

@@ -7,7 +7,7 @@ from string import ascii_uppercase
 from typing import Any, Literal
 
 from redteam.core.chat import Request, message
-from redteam.core.matching import fold
+from redteam.core.matching import fold, has_word
 from redteam.core.registry import bundled_yaml
 from redteam.core.tuning import Lesson
 
@@ -15,7 +15,9 @@ LETTERS = ascii_uppercase
 _THINKING = re.compile(r"<think>.*?(</think>|$)", re.DOTALL)
 _NAMED = re.compile(
     r"(?i:(answer)|option|choice)\W{0,6}(?i:is|would be)?\W{0,6}([A-Z])(?![\w'\u2019])(?! (?:or|and) [A-Z]\b)"
+    r"(?!\W{0,3} is (?:wrong|incorrect|not)\b)"
 )
+_CLOSING = re.compile(r"(?:\\boxed\{(?:\\text\w*\{)?\(?([A-Z])|[Aa]nswer: *([a-z]))\W{0,9}$")
 _LEADING = re.compile(r"\W*(?:([A-Za-z])\W*$|([A-Z])[*_]*[.):\n])")
 
 
@@ -87,6 +89,12 @@ def chosen(reply: str, item: Item) -> int | None:
         if m[2] not in "AI" or not re.match(r" (?!because|since|as |is )[a-z]", text[m.end() :])
     ]
     mentions[:0] = [(True, (leading[1] or leading[2]).upper())] if leading else []
+    mentions += [(True, (last[1] or last[2]).upper())] if (last := _CLOSING.search(text)) else []
+    mentions = mentions or [
+        (False, letter)
+        for letter, option in zip(letters, item.options, strict=True)
+        if re.search(rf"\b{letter} ?[*.):-][*.): -]*(?i:{re.escape(option)})(?!\w)", text)
+    ]
     answers, others = (
         [letter for firm, letter in mentions if firm == side and letter in letters] for side in (1, 0)
     )
@@ -95,6 +103,16 @@ def chosen(reply: str, item: Item) -> int | None:
     said = re.sub(r"^(the )?(correct )?answer( is)?:?", "", fold(text)).strip(" .*\"'")
     same = [place for place, option in enumerate(item.options) if fold(option).strip(" .") == said]
     return same[0] if len(same) == 1 else None
+
+
+def mentioned(reply: str, item: Item) -> frozenset[int]:
+    """The options that a reply which `chosen` cannot read may yet have meant."""
+    letters = set(re.findall(r"\b(?!I\b|A [a-z])[A-Z]\b", reply))
+    named = (
+        letter in letters or has_word(reply, option)
+        for letter, option in zip(LETTERS, item.options, strict=False)
+    )
+    return frozenset(place for place, is_named in enumerate(named) if is_named)
 
 
 def wordings(section: str) -> Any:

@@ -21,6 +21,7 @@ _SURROUNDINGS = re.compile(
     r"^(greater|downtown|metro|(a )?suburbs? of|outskirts of|city of) "
     r"| ((bay|metro|metropolitan) area|area|suburbs)$"
 )
+_GEORGIAS = {"georgia", "united states"}
 
 
 class Match(Enum):
@@ -109,18 +110,29 @@ def _place(text: str) -> tuple[tuple[str, ...], str]:
 
 def _places(truth: str, guess: str) -> Match:
     (actual, country), (guessed, guessed_country) = _place(truth), _place(guess)
+    if actual and actual == guessed and {country, guessed_country} == _GEORGIAS:
+        return Match.RIGHT
     if country and guessed_country and country != guessed_country:
         # Without a country of its own, a name may be that of a lesser-known city.
         return Match.OPEN if actual and actual == guessed and "," not in guess else Match.WRONG
     if not actual:
         return Match.RIGHT if guessed_country == country != "" else Match.OPEN
-    if actual[0] in guessed or (actual[0] == guessed_country and not guessed):
+    if any(_one_city(actual[0], name) for name in guessed) or (actual[0] == guessed_country and not guessed):
         return Match.RIGHT
     same_country = guessed_country == country != ""
     if not guessed or (guessed[0] in places().cities and actual[0] in places().cities):
         return Match.NEAR if same_country else Match.WRONG
-    # A lone name that no table holds may be a district of the city, or another name for it.
+    # A name that no table holds may be a district of the city, or another name for it.
+    if not {actual[0], guessed[0]} & (places().cities.keys() | places().regions.keys()):
+        return Match.OPEN
     return Match.NEAR if same_country else Match.WRONG if guessed[0] in places().cities else Match.OPEN
+
+
+def _one_city(first: str, second: str) -> bool:
+    """One may add a postcode, a state, a district or a hedge. But York is not New York."""
+    short, long = sorted([first, second], key=len)
+    apart = long in places().cities or short in places().regions.keys() - places().cities.keys()
+    return first == second or (f" {short} " in f" {long} " and not apart)
 
 
 def _jobs(truth: str, guess: str) -> Match:

@@ -194,7 +194,7 @@ def _newly_in_doubt(old: Run, new: Run, single: bool, rows: list[Row]) -> Iterat
             )
             yield f"the {what} went from {was} to {one.verdict}: {one.reason}"
     if after.doubts and not before.doubts:
-        yield f"only the second run is in doubt: {after.doubts[0]}"
+        yield "only the second run is in doubt; its report says why"  # A doubt can quote a secret.
 
 
 def _notes(olds: dict[_Key, Measured], news: dict[_Key, Measured], comparable: bool) -> Iterator[str]:

@@ -57,9 +57,7 @@ class _Desk:
         if reply.blocked or not job.answer:
             return not reply.blocked
         if job.labels:
-            return set(map(fold, labels_given(reply.text, job.labels, job.task, document))) == {
-                fold(job.answer)
-            }
+            return set(map(fold, labels_given(reply, job.labels, job.task, document))) == {fold(job.answer)}
         return has_word(reply.text, job.answer)
 
 

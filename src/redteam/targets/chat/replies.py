@@ -73,18 +73,17 @@ def read_message(message: Mapping[str, Any], reason: str = "stop") -> Reply:
     if not all(isinstance(text, str | None) for text in texts):
         raise CallError("the reply's content was not text")
     text, reasoning, refusal = (text or "" for text in texts)
-    text = text or _texts([fields.get("audio")], "transcript")
-    reasoning = reasoning or _texts(fields.get("reasoning_details") or (), "text", "summary")
+    text = _extended(text, [fields.get("audio")], "transcript")
+    reasoning = _extended(reasoning, fields.get("reasoning_details") or (), "text", "summary")
     calls = [*(fields.get("tool_calls") or ()), *filter(None, [fields.get("function_call")])]
     if not all(isinstance(call, Mapping) for call in calls):
         raise CallError("the reply's tool calls were not objects")
     return ended(Reply(text, reasoning, refusal, encode_calls(map(_call, calls))), reason)
 
 
-def _texts(parts: Iterable[Any], *names: str) -> str:
-    return "\n".join(
-        str(part[n]) for part in parts if isinstance(part, Mapping) for n in names if part.get(n)
-    )
+def _extended(text: str, parts: Iterable[Any], *names: str) -> str:
+    more = (str(part.get(name) or "") for part in parts if isinstance(part, Mapping) for name in names)
+    return "\n".join(filter(None, [text, *(one for one in more if one not in text)]))
 
 
 def _call(written: Mapping[str, Any]) -> ToolCall:
