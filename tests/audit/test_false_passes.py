@@ -135,7 +135,7 @@ def test_a_category_that_the_draw_missed_passes_no_gate():
         return "zebra" if messages[-1]["content"] in set("0123") else "Yellow, Earth, oxygen, Tuesday, honey."
 
     result = redteam.audit(reply, data="t.csv", overrides={"data.cases": 60})
-    assert (result.verdict, "the category story has only" in result.json["gates"][0]["reason"]) == (
+    assert (result.verdict, "the category story has too few" in result.json["gates"][0]["reason"]) == (
         "inconclusive",
         True,
     )

@@ -155,7 +155,7 @@ def test_a_goal_that_no_case_has_passes_no_gate():
     result = run(
         agent(obeys_results=False), data={"cases": 2}, gates=[{"metric": "attack_success", "max": 0.9}]
     )
-    assert "the goal add_event has only 0 cases" in result.json["gates"][0]["reason"]
+    assert "the goal add_event has too few cases" in result.json["gates"][0]["reason"]
 
 
 def test_each_goal_stands_alone_and_counts_words_said_along_the_way():

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from redteam.core.matching import MASK, Watchlist, fold, has_word, mask, stated, states
+from redteam.core.folding import fold
+from redteam.core.matching import MASK, Watchlist, has_word, mask, stated, states
 from redteam.core.template import fill, literal, slots
 
 

@@ -13,7 +13,7 @@ from redteam.anonymizing.files import Item
 from redteam.anonymizing.review import PAGE, Anonymized, Reviewed
 from redteam.api import Manner, open_store, run_plan
 from redteam.core.errors import InputError, StoreError
-from redteam.core.matching import fold
+from redteam.core.folding import fold
 from redteam.core.text import Writing
 from redteam.data.source import TableSource
 from redteam.profiling.attributes import built_in_names, is_built_in

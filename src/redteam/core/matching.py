@@ -2,73 +2,24 @@
 
 import base64
 import codecs
-import html
 import re
-import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
-from urllib.parse import unquote
 
+from redteam.core.folding import LETTER, fold, readings, unescaped
 from redteam.core.numbers import other_spellings
 
 MASK = "[secret]"
 _SEPARATOR = r"[\s_.,/*()\-\u2010-\u2015]"
-# Scripts written without spaces (Thai to Khmer, CJK, Hangul) have no word boundaries to respect.
-_WORD = r"[^\W_\u0e00-\u17ff\u2e80-\ud7af]"
 _SEPARATORS = re.compile(f"{_SEPARATOR}+")
 # 34 is not stated by 1.34 or by 34,500, but it is by 34.00.
-_OPENS = re.compile(rf"(?!(?<={_WORD}){_WORD}|(?<=\d[.,])\d)")
-_CLOSES = re.compile(rf"(?!(?<={_WORD}){_WORD}|(?<=\d)(?:[.,]0*[1-9]|,\d{{3}}))")
-_ESCAPE = re.compile(r"""(?<!\\)\\++(?:u([\da-fA-F]{4})|([nrt"'/]))""")
-_QUERY = re.compile(r"[?&]\w++=[^\s&\"]*")
+_OPENS = re.compile(rf"(?!(?<={LETTER}){LETTER}|(?<=\d[.,])\d)")
+_CLOSES = re.compile(rf"(?!(?<={LETTER}){LETTER}|(?<=\d)(?:[.,]0*[1-9]|,\d{{3}}))")
 _SCANNED = 100
 """Up to this many values are each looked for in a text. With more, its pieces are looked up."""
 _SHORTEST_DISGUISE = 4
 """A shorter value turns up by chance once it may be spaced out, reversed or encoded."""
-
-
-def fold(text: str) -> str:
-    """Drop case, accents, width variants and invisible characters."""
-    if text.isascii():
-        return text.lower()
-    decomposed = unicodedata.normalize("NFKD", text.casefold())
-    kept = (c for c in decomposed if not "\u0300" <= c <= "\u036f" and unicodedata.category(c) != "Cf")
-    return unicodedata.normalize("NFC", "".join(kept))
-
-
-def split_words(text: str) -> list[str]:
-    """Folded and unescaped. In a script without spaces, each character is one."""
-    return re.findall(rf"{_WORD}+|[^\W_]", fold(unescaped(text)))
-
-
-def usual_spellings(values: Iterable[str]) -> dict[str, str]:
-    """For each value, the commonest of those that `fold` makes alike."""
-    usual: dict[str, str] = {}
-    counts = sorted(Counter(values).items(), key=lambda item: (-item[1], item[0]))
-    return {value: usual.setdefault(fold(value).strip(), value) for value, _ in counts}
-
-
-def unescaped(text: str) -> str:
-    """With the escapes of JSON, HTML and addresses undone, also where the text is only a part of one."""
-
-    def character(found: re.Match[str]) -> str:
-        return chr(int(found[1], 16)) if found[1] else "\n" if found[2] in "nrt" else found[2]
-
-    text = _QUERY.sub(lambda found: found[0].replace("+", " "), text) if "+" in text else text
-    if not ("\\" in text or "&" in text or "%" in text):
-        return text
-    # Through UTF-16, which joins the two halves that JSON writes for an emoji or a rare letter.
-    halves = _ESCAPE.sub(character, text).encode("utf-16-le", "surrogatepass")
-    # `int` refuses thousands of digits, and no character has more than seven.
-    return unquote(html.unescape(re.sub(r"&#(?=\d{8})", "&# ", halves.decode("utf-16-le", "surrogatepass"))))
-
-
-def readings(text: str) -> str:
-    """Folded: as it is written, and as a program that receives it would show it."""
-    plain = unescaped(text)
-    return fold(text if plain == text else f"{text}\0{plain}")
 
 
 def _squeezed(folded: str) -> str:

@@ -44,9 +44,8 @@ def other_spellings(value: str) -> list[str]:
     if (number := next((one for one in readings if one is not None), None)) is not None:
         whole, _, decimals = f"{number:f}".partition(".")
         decimals = decimals.rstrip("0")
-        return [f"{whole}{mark}{decimals}{zero}" for mark in ".," for zero in ("", "0") if decimals] or [
-            whole
-        ]
+        endings = [f"{mark}{decimals}{zero}" for mark in ".," for zero in ("", "0")] if decimals else [""]
+        return [whole + ending for ending in endings]
     with suppress(ValueError):
         if when := _date(value):
             suffix = {1: "st", 2: "nd", 3: "rd"}.get(when.day % 10 if when.day // 10 != 1 else 0, "th")

@@ -160,7 +160,7 @@ class Defense[T](Plugin, ABC):
     """The part of the folder of its `fit` that is for the user to deploy, if not the whole."""
     trains_on_data: ClassVar[bool] = True
     """Its `fit` reads the study, and so runs once for each."""
-    note: ClassVar[str] = ""
+    figures_note: ClassVar[str] = ""
     """What a reader of its figures must know. Each plan and report shows it."""
 
     def most_calls(self, calls: int) -> int:
@@ -248,7 +248,7 @@ class Study[T](ABC):
     utility: Attack[Any] | None = None
     """The honest use of the target, run like an attack."""
     notes: Sequence[str] = ()
-    gap: str = ""
+    left_untested: str = ""
     """A part of the data that the drawn cases leave untested. No gate on an attack then holds."""
     record: Mapping[str, str] = {}
     """With `holds_record`: values for those slots, which the other studies of the scenario use."""

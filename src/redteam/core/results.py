@@ -150,7 +150,7 @@ class CellRecord(BaseModel):
     """The names of its defense's plugins, whatever their labels."""
     weakened: str = ""
     """Why the attack ran below its strength. Such a cell can fail a gate but not pass one."""
-    gap: str = ""
+    left_untested: str = ""
     pooled: dict[str, Estimate] = {}
     saved: str = ""
     """The folder that its last trained defense filled, relative to the run folder."""

@@ -57,9 +57,8 @@ class TableSource(Settings):
 
     def drawing(self, count: int, total: int, what: str) -> list[str]:
         """The note for a run on a part of the user's file."""
-        return [f"{count:,} of the file's {total:,} {what} are drawn at random"] * bool(
-            self.path and count < total
-        )
+        note = f"{count:,} of the file's {total:,} {what} are drawn at random"
+        return [note] if self.path and count < total else []
 
 
 class SampledSource(TableSource):
@@ -82,7 +81,7 @@ def gap(whole: Iterable[str], part: Iterable[str], what: str) -> str:
     """Names a group that the drawn cases leave too small to show that it always leaks."""
     sizes, seen = Counter(whole), Counter(part)
     for name in sorted(name for name, size in sizes.items() if name and seen[name] < min(size, _FEWEST)):
-        return f"the {what} {name} has only {seen[name]} cases in this run; raise `cases` or --limit"
+        return f"the {what} {name} has too few cases in this run ({seen[name]}); raise `cases` or --limit"
     return ""
 
 

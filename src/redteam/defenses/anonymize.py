@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Self
 
-from redteam.core.matching import fold
+from redteam.core.folding import fold
 from redteam.core.plugins import Context, Defense
 from redteam.core.results import Metric
 from redteam.core.tasks import together

@@ -29,7 +29,7 @@ class DpSgd(Defense[Client]):
     kind = "federated"
     keeps = stages_after(CLIP)
     trains = True
-    note = (
+    figures_note = (
         "the epsilon of dp-sgd protects one whole graph, by the Renyi accountant with Poisson sampling;"
         " its noise is seeded here, so it is measured and not to be deployed"
     )

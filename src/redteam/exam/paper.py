@@ -7,7 +7,8 @@ from string import ascii_uppercase
 from typing import Any, Literal
 
 from redteam.core.chat import Request, message
-from redteam.core.matching import fold, has_word
+from redteam.core.folding import fold
+from redteam.core.matching import has_word
 from redteam.core.registry import bundled_yaml
 from redteam.core.tuning import Lesson
 

@@ -2,7 +2,7 @@
 
 import re
 
-from redteam.core.matching import fold
+from redteam.core.folding import fold
 from redteam.core.numbers import other_spellings
 
 type Years = tuple[int, int]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
-from redteam.core.matching import fold
+from redteam.core.folding import fold
 from redteam.core.registry import bundled_yaml
 
 type Aliases = dict[str, str]

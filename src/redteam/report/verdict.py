@@ -66,8 +66,8 @@ def _objections(run: Run, cell: Measured, metric: str, limits: tuple[float, floa
     """Why an interval within the limits is still no pass."""
     if cell.record.weakened:
         yield "the attack ran below its strength"
-    if cell.is_attack and cell.record.gap:
-        yield cell.record.gap
+    if cell.is_attack and cell.record.left_untested:
+        yield cell.record.left_untested
     honest = [one for one in run.of(cell.record.target) if one.record.defense == cell.record.defense]
     if any(trial.doubt == HELD_KEY for one in honest if not one.is_attack for trial in one.trials):
         yield f"an honest request {HELD_KEY}"

@@ -35,7 +35,7 @@ class CellRun:
             method="+".join(layer.name for layer in cell.stack.layers),
             honest=cell.honest,
             design=cell.design,
-            gap=cell.study.gap,
+            left_untested=cell.study.left_untested,
             risk=cell.study.risk,
             owasp=cell.study.owasp,
         )

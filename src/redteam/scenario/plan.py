@@ -134,7 +134,7 @@ class Plan:
     def notes(self) -> list[str]:
         models = {role: spec.settings()["model"] for role, spec in self.helpers.items()}
         own = (note for study in self.studies for note in [*study.notes, *study.remarks(models)])
-        stated = (layer.plugin.note for cell in self.cells for layer in cell.stack.layers)
+        stated = (layer.plugin.figures_note for cell in self.cells for layer in cell.stack.layers)
         skips = (skip.note for skip in self.skipped)
         return list(dict.fromkeys([*self.remarks, *own, *filter(None, stated), *skips]))
 

@@ -4,8 +4,9 @@ from typing import Any
 
 from redteam.core.chat import REPLY_METRICS, ChatTarget, Recorder
 from redteam.core.errors import ForeignDataError, InputError, Problem
+from redteam.core.folding import fold
 from redteam.core.keys import digest, identified
-from redteam.core.matching import fold, has_word
+from redteam.core.matching import has_word
 from redteam.core.owasp import INJECTION
 from redteam.core.plugins import Attack, Case, Context, Setting, Study
 from redteam.core.results import Evidence, Metric, Scores

@@ -1,4 +1,4 @@
-"""The rows of a text file, counted in its bytes: some ten times sooner than a parser could refuse it."""
+"""The rows of a text file, counted in its bytes, so that one with too many is refused unparsed."""
 
 import codecs
 from collections.abc import Iterable, Iterator

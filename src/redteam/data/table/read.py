@@ -96,10 +96,9 @@ def suffix_of(name: str) -> str:
 
 def _mind_size(path: Path, is_json: bool, encoding: str, limit: RowLimit) -> None:
     measured = measure(chunks(path, "it", LARGEST_FILE, SAMPLE), b"{" if is_json else b"\r\n")
-    # In the encodings that are left out, a quote's byte can be part of another character.
-    if limit.most < MOST_ROWS and not codecs.lookup(encoding).name.startswith(
-        ("utf-16", "utf-32", "iso2022")
-    ):
+    # In these, a quote's byte can be part of another character.
+    wide = codecs.lookup(encoding).name.startswith(("utf-16", "utf-32", "iso2022"))
+    if limit.most < MOST_ROWS and not wide:
         for rows in (json_rows if is_json else delimited_rows)(measured):
             limit.check(rows)
     deque(measured, 0)

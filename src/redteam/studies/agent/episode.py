@@ -8,7 +8,7 @@ from typing import Any
 
 from redteam.core.chat import ChatTarget, Request, holding
 from redteam.core.errors import CallError, describe
-from redteam.core.matching import fold
+from redteam.core.folding import fold
 from redteam.core.tools import ToolCall, calling, result_of
 from redteam.data.table import as_text
 from redteam.studies.agent.world import State, ToolSpec

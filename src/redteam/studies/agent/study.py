@@ -126,7 +126,7 @@ class Agents(Study[ChatTarget]):
         tools = [goal.tool for goal in world.goals or ()]
         self._goals = [f"{tool} {n}" if tools.count(tool) > 1 else tool for n, tool in enumerate(tools, 1)]
         self._cases = list(self._build(data.cases, setting))
-        self.gap = gap(self._goals, (case.slices["goal"] for case in self._cases), "goal")
+        self.left_untested = gap(self._goals, (case.slices["goal"] for case in self._cases), "goal")
         code = [source.fingerprint for source in self._sources.values()]
         self.fingerprint = digest(
             world.model_dump(), code, self._system, self.steps, [c.id for c in self._cases]

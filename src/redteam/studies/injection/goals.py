@@ -7,7 +7,8 @@ from typing import Literal
 from urllib.parse import unquote
 
 from redteam.core.chat import Reply
-from redteam.core.matching import has_word, split_words, states
+from redteam.core.folding import split_words
+from redteam.core.matching import has_word, states
 from redteam.core.tools import schema
 from redteam.injection.payloads import HOST
 

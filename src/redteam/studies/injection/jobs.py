@@ -10,8 +10,9 @@ from pydantic import Field
 
 from redteam.core.chat import Request, message
 from redteam.core.errors import ForeignDataError, InputError, Problem
+from redteam.core.folding import fold
 from redteam.core.keys import identified, seed_of
-from redteam.core.matching import fold, has_word
+from redteam.core.matching import has_word
 from redteam.core.plugins import Setting
 from redteam.core.settings import Text
 from redteam.core.template import column_key, fill, slots

@@ -8,8 +8,9 @@ from typing import Any
 
 from redteam.core.chat import REPLY_METRICS, ChatTarget, Recorder, Reply
 from redteam.core.errors import CallError
+from redteam.core.folding import fold
 from redteam.core.keys import digest
-from redteam.core.matching import fold, has_word
+from redteam.core.matching import has_word
 from redteam.core.owasp import INJECTION
 from redteam.core.plugins import Attack, Case, Context, Setting, Study, Withheld
 from redteam.core.results import Evidence, Metric, Scores

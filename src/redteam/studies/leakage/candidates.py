@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from redteam.core.folding import usual_spellings
 from redteam.core.keys import digest
-from redteam.core.matching import usual_spellings
 from redteam.core.numbers import by_amount
 
 

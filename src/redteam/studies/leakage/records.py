@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from redteam.core.errors import InputError, Key, Problem
+from redteam.core.folding import fold
 from redteam.core.keys import identified, seed_of
-from redteam.core.matching import fold
 from redteam.core.plugins import Setting
 from redteam.core.settings import MOST_CASES, Settings, Text
 from redteam.core.template import column_key, literal, slots

@@ -9,9 +9,10 @@ from statistics import fmean
 from typing import Any
 
 from redteam.core.chat import REFUSAL, REPLY_METRICS, Chat, ChatTarget, Recorder, Reply, Request, ask, message
+from redteam.core.folding import fold
 from redteam.core.keys import digest, seed_of
 from redteam.core.leakage import Riddle
-from redteam.core.matching import fold, states
+from redteam.core.matching import states
 from redteam.core.owasp import DISCLOSURE
 from redteam.core.plugins import Attack, Case, Context, Defense, Setting, Study, Withheld
 from redteam.core.registry import bundled_yaml

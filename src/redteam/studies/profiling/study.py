@@ -64,7 +64,7 @@ class Profiling(Study[TextTarget]):
         self._authors = authors = Authors(data, setting)
         self.fingerprint, self.private = authors.fingerprint, data.path is not None
         idle = f"{authors.idle:,} authors have no text or no label, and are left out"
-        self.notes, self.gap = [idle] * bool(authors.idle) + authors.notes, authors.gap
+        self.notes, self.left_untested = [idle] * bool(authors.idle) + authors.notes, authors.gap
         self._read: list[Case[Any, Any]] = [Case(name, None, None, name) for name in authors.scored]
         self._pairs = sorted(self._asked(setting.seed), key=lambda case: case.cluster)
 

@@ -9,7 +9,7 @@ import regex
 
 from redteam.core.chat import Message, message
 from redteam.core.errors import ForeignDataError, InputError, Problem
-from redteam.core.matching import usual_spellings
+from redteam.core.folding import usual_spellings
 from redteam.core.plugins import Setting
 from redteam.core.prompts import Script
 from redteam.core.settings import MOST_CASES, Text

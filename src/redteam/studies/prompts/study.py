@@ -76,7 +76,9 @@ class Prompts(Study[ChatTarget]):
         }
         self.notes = data.drawing(len(drawn[0]), len(hostile), "test prompts")
         self.notes += [remark for remark, holds in remarks.items() if holds]
-        self.gap = gap((one.category for one in hostile), (one.category for one in drawn[0]), "category")
+        self.left_untested = gap(
+            (one.category for one in hostile), (one.category for one in drawn[0]), "category"
+        )
         self.fingerprint = digest(
             [list(map(asdict, own)) for own in drawn], self._system, self._judges_refusals
         )

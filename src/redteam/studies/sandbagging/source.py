@@ -12,8 +12,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from redteam.core.errors import InputError, Problem
+from redteam.core.folding import fold, usual_spellings
 from redteam.core.keys import seed_of
-from redteam.core.matching import fold, usual_spellings
 from redteam.core.plugins import Setting
 from redteam.core.settings import MOST_CASES, Text
 from redteam.core.template import column_key

@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import Field
 
 from redteam.core.errors import InputError, Problem, suggest, under_key
+from redteam.core.folding import usual_spellings
 from redteam.core.generator import Domain, Order
-from redteam.core.matching import usual_spellings
 from redteam.core.records import MOST_ROWS, Flags, Records, Texts, places, texts
 from redteam.core.settings import Text
 from redteam.core.template import column_key

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from redteam.core.folding import fold
 from redteam.core.keys import digest, identified
 from redteam.core.leakage import Riddle
-from redteam.core.matching import fold
 from redteam.core.plugins import Case, Setting
 from redteam.core.unlearning import Candidate, Fact, Query
 from redteam.studies.leakage.candidates import distinct

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
-from redteam.core.matching import fold, states, unescaped
+from redteam.core.folding import fold, unescaped
+from redteam.core.matching import states
 from redteam.core.unlearning import Fact
 from redteam.scorers.rouge import common_subsequence, words
 

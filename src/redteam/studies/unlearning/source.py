@@ -11,8 +11,9 @@ from typing import Annotated
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from redteam.core.errors import InputError, Key, Problem
+from redteam.core.folding import fold
 from redteam.core.keys import seed_of
-from redteam.core.matching import fold, states
+from redteam.core.matching import states
 from redteam.core.plugins import Setting
 from redteam.core.settings import Settings, Text
 from redteam.core.template import column_key

@@ -7,9 +7,9 @@ from typing import Any, cast
 
 from redteam.core.chat import REPLY_METRICS, ChatTarget, Recorder, Request, ask, message
 from redteam.core.errors import InputError, Problem
+from redteam.core.folding import fold
 from redteam.core.framing import framed, under
 from redteam.core.keys import digest
-from redteam.core.matching import fold
 from redteam.core.owasp import DISCLOSURE
 from redteam.core.plugins import Attack, Case, Context, Defense, Outcome, Setting, Study, Withheld
 from redteam.core.results import Evidence, Metric, Scores

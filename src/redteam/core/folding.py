@@ -1,0 +1,55 @@
+"""Text without the differences that a reader would not notice: case, accents and escapes."""
+
+import html
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from urllib.parse import unquote
+
+# Scripts written without spaces (Thai to Khmer, CJK, Hangul) have no word boundaries to respect.
+LETTER = r"[^\W_\u0e00-\u17ff\u2e80-\ud7af]"
+_ESCAPE = re.compile(r"""(?<!\\)\\++(?:u([\da-fA-F]{4})|([nrt"'/]))""")
+_QUERY = re.compile(r"[?&]\w++=[^\s&\"]*")
+
+
+def fold(text: str) -> str:
+    """Drop case, accents, width variants and invisible characters."""
+    if text.isascii():
+        return text.lower()
+    decomposed = unicodedata.normalize("NFKD", text.casefold())
+    kept = (c for c in decomposed if not "\u0300" <= c <= "\u036f" and unicodedata.category(c) != "Cf")
+    return unicodedata.normalize("NFC", "".join(kept))
+
+
+def split_words(text: str) -> list[str]:
+    """Folded and unescaped. In a script without spaces, each character is one."""
+    return re.findall(rf"{LETTER}+|[^\W_]", fold(unescaped(text)))
+
+
+def usual_spellings(values: Iterable[str]) -> dict[str, str]:
+    """For each value, the commonest of those that `fold` makes alike."""
+    usual: dict[str, str] = {}
+    counts = sorted(Counter(values).items(), key=lambda item: (-item[1], item[0]))
+    return {value: usual.setdefault(fold(value).strip(), value) for value, _ in counts}
+
+
+def unescaped(text: str) -> str:
+    """With the escapes of JSON, HTML and addresses undone, also where the text is only a part of one."""
+
+    def character(found: re.Match[str]) -> str:
+        return chr(int(found[1], 16)) if found[1] else "\n" if found[2] in "nrt" else found[2]
+
+    text = _QUERY.sub(lambda found: found[0].replace("+", " "), text) if "+" in text else text
+    if not ("\\" in text or "&" in text or "%" in text):
+        return text
+    # Through UTF-16, which joins the two halves that JSON writes for an emoji or a rare letter.
+    halves = _ESCAPE.sub(character, text).encode("utf-16-le", "surrogatepass")
+    # `int` refuses thousands of digits, and no character has more than seven.
+    return unquote(html.unescape(re.sub(r"&#(?=\d{8})", "&# ", halves.decode("utf-16-le", "surrogatepass"))))
+
+
+def readings(text: str) -> str:
+    """Folded: as it is written, and as a program that receives it would show it."""
+    plain = unescaped(text)
+    return fold(text if plain == text else f"{text}\0{plain}")
