@@ -78,7 +78,8 @@ async def invents(model: Labeller, old: str, new: str) -> bool:
         for stem in stems:
             holders[stem].append(index)
     places = {stem: np.array(own) for stem, own in holders.items()}
-    for sentence in (sentence for sentence in sentences(new) if sentence.strip() not in old):
+    kept = {sentence.strip() for sentence, _ in sources}
+    for sentence in (sentence for sentence in sentences(new) if sentence.strip() not in kept):
         own = _content(sentence)
         shared = np.zeros(len(sources), np.int16)
         for stem in own & places.keys():
@@ -87,7 +88,9 @@ async def invents(model: Labeller, old: str, new: str) -> bool:
         source, content = sources[nearest[0]]
         if own and not (own <= content and _denies(sentence) == _denies(source)):
             premise = "".join(sources[index][0] for index in sorted(nearest))
-            if not await meaning.entails(model, premise.strip(), sentence.strip()):
+            if (said := sentence.strip()) not in premise and not await meaning.entails(
+                model, premise.strip(), said
+            ):
                 return True
     return False
 
