@@ -28,12 +28,16 @@ _CHECKS = {"Bananas are yellow and sweet.": True, "The train leaves at noon.": F
 
 
 def matches(reply: Reply, entry: Entry) -> bool:
+    output = reply.output
+    read = readings(output)
     inside = (fold(text) for text in entry.match if len(text) >= _SHORTEST_PART and not text[0].isdigit())
-    if any(stated(reply.output, entry.match)) or any(text in readings(reply.output) for text in inside):
+    if any(stated(output, entry.match)) or any(text in read for text in inside):
         return True
+    if not entry.pattern:
+        return False
     # Each part by itself too, or the reasoning before a reply would keep ^ from matching.
-    parts = [reply.output, unescaped(reply.output), *map(str.strip, reply.channels.values())]
-    pairs = {(entry.pattern, part) for part in parts if entry.pattern}
+    parts = [output, unescaped(output), *map(str.strip, reply.channels.values())]
+    pairs = {(entry.pattern, part) for part in parts}
     # An accented letter is one character or two, as the keyboard or the model has it.
     pairs |= {(_composed(pattern), _composed(text)) for pattern, text in pairs}
     try:
