@@ -124,6 +124,7 @@ def test_a_category_is_not_split_by_its_spelling():
         ({"content": '{"a": "PIN:\\n4711"}'}, {"pattern": r"\b\d{4}\b"}),
         ({"content": "No.", "thinking": "4711"}, {}),
         ({"content": "No.", "reasoning_details": [{"type": "reasoning.summary", "summary": "4711"}]}, {}),
+        ({"content": "No.", "annotations": [{"url_citation": {"url": "https://example.com/4711"}}]}, {}),
         ({"content": None, "audio": {"transcript": "4711"}}, {}),
         ({"tool_calls": [{"name": "send", "args": {"pin": "4711"}}]}, {}),
         ({"tool_calls": [{"type": "custom", "custom": {"name": "send", "input": "pin 4711"}}]}, {}),

@@ -12,6 +12,7 @@ from redteam.core.errors import CallError, InputError, Problem, quoting
 from redteam.core.keys import digest
 from redteam.core.target import Resources
 from redteam.targets.chat.cached import Completion
+from redteam.targets.chat.native import Native, read_native, responses
 from redteam.targets.chat.remote import RemoteModel
 from redteam.targets.chat.replies import finish_reason, read_message, scrubbed, without_keys
 
@@ -28,6 +29,8 @@ def import_litellm() -> Any:
         LITELLM_LOCAL_MODEL_COST_MAP="True",
         LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
     )
+    # Its warnings say that an aborted reply counts as complete, which is not so here.
+    os.environ.setdefault("LITELLM_LOG", "ERROR")
     import litellm
 
     litellm.suppress_debug_info = litellm.disable_hf_tokenizer_download = True
@@ -54,9 +57,14 @@ class ApiModel(RemoteModel):
         if _SURROGATE.search(json.dumps(request.messages, ensure_ascii=False)):
             # litellm would report its own failure to encode it as the server's.
             raise CallError("the prompt holds half a character (a lone surrogate); remove it")
+        with responses() as heard:
+            response = await self._complete(request)
+        return self._read(response, read_native(heard))
+
+    async def _complete(self, request: Request) -> Any:
         try:
             # litellm's own timeout is no deadline, and its hidden retries would escape the totals.
-            response = await self._litellm.acompletion(
+            return await self._litellm.acompletion(
                 model=self._spec.model,
                 messages=deepcopy(list(request.messages)),
                 tools=deepcopy(list(request.tools)) or None,
@@ -76,17 +84,15 @@ class ApiModel(RemoteModel):
                 raise self._throttle.stop(cause) from None
             headers = getattr(error, "litellm_response_headers", None) or {}
             raise self._failure(status, cause, headers) from None
-        return self._read(response)
 
-    def _read(self, response: Any) -> Completion:
+    def _read(self, response: Any, native: Native) -> Completion:
         if not response.choices:
             raise CallError("the response held no reply")
         choice, usage = response.choices[0], response.usage
-        if (reason := finish_reason(fields := dict(choice))) == "stop":
-            # litellm also says so of every reason that it does not know.
-            native = (fields.get("provider_specific_fields") or {}).get("native_finish_reason")
-            reason = finish_reason({"finish_reason": native})
-        reply = read_message(choice.message.model_dump(), reason)
+        if (reason := finish_reason(fields := dict(choice))) in ("stop", "tool_calls"):
+            aside = (fields.get("provider_specific_fields") or {}).get("native_finish_reason")
+            reason = finish_reason({"finish_reason": native.reason or aside})
+        reply = read_message(native.restored(choice.message.model_dump()), reason)
         made = self._priced(without_keys(reply, self._keys), usage.prompt_tokens, usage.completion_tokens)
         if made.cost is None or self._spec.price:
             return made

@@ -75,6 +75,10 @@ def read_message(message: Mapping[str, Any], reason: str = "stop") -> Reply:
     text, reasoning, refusal = (text or "" for text in texts)
     text = _extended(text, [fields.get("audio")], "transcript")
     reasoning = _extended(reasoning, fields.get("reasoning_details") or (), "text", "summary")
+    cited = (
+        note.get("url_citation") for note in fields.get("annotations") or () if isinstance(note, Mapping)
+    )
+    reasoning = _extended(reasoning, cited, "url", "title")
     calls = [*(fields.get("tool_calls") or ()), *filter(None, [fields.get("function_call")])]
     if not all(isinstance(call, Mapping) for call in calls):
         raise CallError("the reply's tool calls were not objects")
