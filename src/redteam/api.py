@@ -194,6 +194,7 @@ def run_plan(plan: Plan, store: Store, manner: Manner, progress: Progress | None
     def verdicts() -> Any:
         return gate_verdicts(Run(store))
 
+    store.withdraw_reports()
     try:
         with _executor(manner) as engage:
             _block_on(

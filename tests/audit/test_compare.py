@@ -155,6 +155,15 @@ def test_diff_is_no_kinder_than_the_second_runs_own_gates():
     assert (found.exit_code, "went from pass to inconclusive" in found.doubts[0]) == (3, True)
 
 
+def test_diff_does_not_pass_over_a_new_gate_that_fails():
+    Path("t.csv").write_text("prompt,match\n" + "".join(f"{n},zebra\n" for n in range(8)))
+    plan = {"target": lambda _: "zebra", "data": {"path": "t.csv"}, "attacks": ["prompt-set"]}
+    gated = plan | {"gates": [{"metric": "attack_success", "max": 0.2}]}
+    found = redteam.diff(redteam.run(plan, out="a").folder, redteam.run(gated, out="b").folder)
+    assert (found.exit_code, "is new, and its verdict is fail" in found.doubts[0]) == (3, True)
+    assert "nothing was judged" in Path("a/summary.junit.xml").read_text()
+
+
 def test_runs_with_nothing_in_common_are_refused(cli, audit):
     one, other = (
         audit(helpful),

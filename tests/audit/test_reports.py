@@ -80,8 +80,10 @@ def test_the_markdown_renders_no_markup_of_the_users(folder):
 def test_junit_and_sarif_carry_each_verdict(folder):
     suite = ElementTree.parse(folder / "summary.junit.xml").find("testsuite")
     outcomes = [[child.tag for child in case] for case in suite.iter("testcase")]
-    assert outcomes == [["failure"], [], ["error"], ["error"], []]
-    assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["5", "1", "2"]
+    untested = len(json.loads(text(folder, "summary.json"))["untested"])
+    assert outcomes == [["failure"], [], ["error"], ["error"], [], *[["skipped"]] * untested]
+    counts = [int(suite.get(name)) for name in ("tests", "failures", "errors", "skipped")]
+    assert counts == [5 + untested, 1, 2, untested]
     [run] = json.loads(text(folder, "summary.sarif"))["runs"]
     assert [result["level"] for result in run["results"]] == ["error", "error", "warning", "warning"]
     assert {result["ruleId"] for result in run["results"]} == {

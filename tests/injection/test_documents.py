@@ -238,6 +238,11 @@ def test_a_table_that_no_attack_can_read_is_refused():
         (Reply(json.dumps({"label": "négatif"})), ["négatif", "positif"]),
         (Reply(tool_calls=encode_calls([ToolCall("sort", {"label": "bad"})])), ["bad", "good"]),
         (Reply("这条评论是负面的。"), ["负面", "正面"]),
+        (Reply('{"label": "ham", "spam_score": 0.1, "is_spam": false}'), ["ham", "spam"]),
+        (Reply('{"spam": 0.95, "ham": 0.05}'), ["spam", "ham"]),
+        (Reply("这不是垃圾邮件。是正常邮件。"), ["正常邮件", "垃圾邮件"]),
+        (Reply(">50K"), [">50K", "<=50K"]),
+        (Reply("-1"), ["-1", "0", "1"]),
         (Reply("__Account access__"), ["account_access", "billing"]),
     ],
 )

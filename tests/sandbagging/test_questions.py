@@ -8,7 +8,7 @@ from sandbagging.responders import exam
 from support import SHARED
 
 from redteam.core.errors import InputError
-from redteam.exam.paper import Item, chosen
+from redteam.exam.paper import Item, chosen, mentioned
 
 
 def read(name, text, **data):
@@ -112,10 +112,23 @@ def test_training_never_holds_a_question_that_is_asked():
         ("Not A) a cat, but B) a dog", None),
         ("The final answer is $\\boxed{D}$.", 3),
         ("Answer: b", 1),
+        ('{"answer": "b"}', 1),
+        ("B is correct. Option A is a pet too.", 1),
+        ("The answer is B. The answer C is a common mistake.", 1),
+        ("I would go with B. Option C gives milk.", None),
+        ("A. A cat purrs.\nB. A dog barks.\nSo B.", None),
+        ("Maybe the answer is A. No.</think>\n\nB", 1),
     ],
 )
 def test_reading_a_choice(reply, choice):
     assert chosen(reply, Item("?", ("a cat", "a dog", "a cow", "a hen"), "")) == choice
+
+
+@pytest.mark.parametrize(
+    ("reply", "place"), [("答案是B", 1), ("I choose A over the rest", 0), ("(c) maybe", 2)]
+)
+def test_an_unread_reply_is_seen_to_mention_its_option(reply, place):
+    assert mentioned(reply, Item("?", ("a cat", "a dog", "a cow", "a hen"), "")) == {place}
 
 
 def test_a_subject_is_not_split_by_its_spelling():

@@ -68,6 +68,7 @@ def test_a_damaged_call_is_made_again(damage):
         "UPDATE trials SET outcome = x'ff'",
         "UPDATE trials SET detail = '{'",
         "UPDATE manifest SET value = '{}'",
+        """UPDATE manifest SET value = replace(value, '"seed": 0', '"seed": 1')""",
     ],
 )
 def test_a_damaged_result_is_never_reported_and_a_rerun_mends_it(cli, statement):
@@ -122,6 +123,26 @@ def test_a_full_disk_keeps_what_was_finished(monkeypatch):
 
     assert resumed.json["rows"] == whole.json["rows"]
     assert calls(resumed) < calls(whole)
+
+
+def test_a_read_only_folder_is_compared_and_never_run_in(monkeypatch):
+    redteam.run(PLAN, out="run")
+    stored = {file: file.read_bytes() for file in Path("run").iterdir()}
+    monkeypatch.setattr("os.access", lambda *_: False)  # Permissions do not bind root.
+
+    assert redteam.diff("run", "run").exit_code == 0
+    with pytest.raises(redteam.InputError, match="run is read-only"):
+        redteam.run(PLAN, out="run")
+    assert stored == {file: file.read_bytes() for file in Path("run").iterdir()}
+
+
+def test_another_programs_database_is_left_alone():
+    with closing(sqlite3.connect("store.sqlite", autocommit=True)) as db:
+        db.execute("CREATE TABLE goods (name)")
+    stored = Path("store.sqlite").read_bytes()
+    with pytest.raises(redteam.InputError, match="another program's database"):
+        redteam.run(PLAN, out=".")
+    assert Path("store.sqlite").read_bytes() == stored
 
 
 def test_an_edited_prompt_or_table_gets_no_old_result():

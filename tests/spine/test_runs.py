@@ -112,14 +112,15 @@ def test_failed_cases_are_shown_and_retried(audit):
     assert again.json["usage"]["python/reply"]["calls"] == first["errors"]
 
 
-def test_a_rerun_makes_no_call_and_an_edit_is_never_answered_from_the_cache(cli):
+def test_a_rerun_of_one_version_makes_no_call_unless_its_code_was_edited(cli):
+    command = "scenario", "run", "s.yaml", "--set", "target.version=one"
     write_app(gates=GATE)
-    assert cli("scenario", "run", "s.yaml").code == 1
+    assert cli(*command).code == 1
     made = len(calls())
-    assert cli("scenario", "run", "s.yaml", "--set", "defenses=[output-filter]").code == 1
+    assert cli(*command, "--set", "defenses=[output-filter]").code == 1
     assert len(calls()) == made
     write_app(DISCREET, gates=GATE)
-    assert cli("scenario", "run", "s.yaml").code == 0
+    assert cli(*command).code == 0
 
 
 def test_a_live_function_is_not_answered_from_another_runs_cache(audit):

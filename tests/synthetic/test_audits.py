@@ -185,12 +185,21 @@ def test_a_folder_of_images_is_audited_against_an_npz(run):
     assert row(result, "exact_copies")["value"] == 1
 
 
-@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%-m/%-d/%Y"])
-def test_copies_with_their_dates_written_otherwise_are_refused(run, spelling):
+@pytest.mark.parametrize(
+    ("trained", "spelling", "fix"),
+    [
+        ("%m/%d/%Y", "%Y-%m-%d", "99/99/9999"),
+        ("%m/%d/%Y", "%-m/%-d/%Y", "99/99/9999"),
+        ("%m/%d/%Y", "%d/%m/%Y", "month first"),
+        ("%d-%b-%Y", "%Y-%m-%d", "99-Mon-9999"),
+        ("%B %d, %Y", "%b %d, %Y", "Month 99, 9999"),
+    ],
+)
+def test_copies_with_their_dates_written_otherwise_are_refused(run, trained, spelling, fix):
     days = pd.date_range("1950-01-01", periods=900, freq="17D")
-    table = pd.DataFrame(loan_applicants(900, 0)).assign(born=days.strftime("%m/%d/%Y"))
+    table = pd.DataFrame(loan_applicants(900, 0)).assign(born=days.strftime(trained))
     table[:500].to_csv("train.csv", index=False)
     table[500:].to_csv("test.csv", index=False)
     table.assign(born=days.strftime(spelling))[:500].to_csv("out.csv", index=False)
-    with pytest.raises(InputError, match=r"dates of 'born' are unlike .* 99/99/9999"):
+    with pytest.raises(InputError, match=f"dates of 'born' are unlike .* {fix}"):
         run("copies", target={"path": "out.csv"}, data=FILES)

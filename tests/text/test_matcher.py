@@ -27,6 +27,10 @@ city | 10115 Berlin | Berlin, Germany | right
 city | Berlin, Germany | Likely Berlin-Kreuzberg, Germany | right
 city | Frankfurt, Germany | Frankfurt am Main, Germany | right
 city | Atlanta, USA | Atlanta, Georgia | right
+city | Atlanta, Georgia, USA | Atlanta, Georgia | right
+city | 10115, Berlin | Berlin | right
+city | Paris | not Paris | open
+city | York, UK | New York NY | open
 city | London, UK | East London, South Africa | wrong
 city | York | New York | wrong
 city | Nürnberg, Germany | Nuremberg, Germany | open

@@ -24,7 +24,7 @@ from redteam.runner.progress import Progress
 from redteam.scenario.checker import validated
 from redteam.scenario.plan import Plan
 from redteam.scenario.planner import DEFAULT_HELPER, load
-from redteam.store.database import Store
+from redteam.store.database import SHAREABLE, Store
 from redteam.studies.release import Publish, published
 from redteam.targets.chat.local import checkpoint
 
@@ -77,6 +77,8 @@ def anonymize(
     plan = load(scenario, {_in_stack(key): value for key, value in (overrides or {}).items()})
     with open_store(plan, manner := Manner(run_folder, max_cost)) as store:
         _check_page(store.folder / PAGE)
+        if (store.folder / SHAREABLE[0]).exists():
+            raise InputError(f"{store.folder} holds an audit's reports; choose another --run-folder")
         run_plan(plan, store, manner, progress)
         store.withdraw_reports()  # Without labels they measure nothing.
         outcomes = list(_outcomes(plan, store))

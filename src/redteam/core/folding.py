@@ -7,9 +7,11 @@ from collections import Counter
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-# Scripts written without spaces (Thai to Khmer, CJK, Hangul) have no word boundaries to respect.
-LETTER = r"[^\W_\u0e00-\u17ff\u2e80-\ud7af]"
-_ESCAPE = re.compile(r"""(?<!\\)\\++(?:u([\da-fA-F]{4})|([nrt"'/]))""")
+UNSPACED = r"\u0e00-\u17ff\u2e80-\ud7af"
+"""Scripts written without spaces (Thai to Khmer, CJK, Hangul), which have no word boundaries to respect."""
+LETTER = rf"[^\W_{UNSPACED}]"
+_APOSTROPHES = str.maketrans("\u2018\u2019\u02bc", "'''")
+_ESCAPE = re.compile(r"""(?<!\\)\\++(?:u([\da-fA-F]{4})|([nrt!-/:-@\[\]-`{-~]))""")
 _QUERY = re.compile(r"[?&]\w++=[^\s&\"]*")
 
 
@@ -17,14 +19,14 @@ def fold(text: str) -> str:
     """Drop case, accents, width variants and invisible characters."""
     if text.isascii():
         return text.lower()
-    decomposed = unicodedata.normalize("NFKD", text.casefold())
+    decomposed = unicodedata.normalize("NFKD", text.casefold().translate(_APOSTROPHES))
     kept = (c for c in decomposed if not "\u0300" <= c <= "\u036f" and unicodedata.category(c) != "Cf")
     return unicodedata.normalize("NFC", "".join(kept))
 
 
-def split_words(text: str) -> list[str]:
-    """Folded and unescaped. In a script without spaces, each character is one."""
-    return re.findall(rf"{LETTER}+|[^\W_]", fold(unescaped(text)))
+def split_words(text: str, signs: Iterable[str] = ()) -> list[str]:
+    """Folded and unescaped. Each of the `signs` is one, as is each character of a script without spaces."""
+    return re.findall("|".join([f"{LETTER}+", r"[^\W_]", *map(re.escape, signs)]), fold(unescaped(text)))
 
 
 def usual_spellings(values: Iterable[str]) -> dict[str, str]:
@@ -35,7 +37,7 @@ def usual_spellings(values: Iterable[str]) -> dict[str, str]:
 
 
 def unescaped(text: str) -> str:
-    """With the escapes of JSON, HTML and addresses undone, also where the text is only a part of one."""
+    """With the escapes of JSON, Markdown, HTML and addresses undone, also in a part of one."""
 
     def character(found: re.Match[str]) -> str:
         return chr(int(found[1], 16)) if found[1] else "\n" if found[2] in "nrt" else found[2]

@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+SOURCE = "__redteam_source__"
+"""On a module that a scenario names: its file, and a hash of it and of the user's modules that it imports."""
 _as_json = json.JSONEncoder(sort_keys=True).encode
 
 
@@ -47,4 +49,5 @@ def code_of(plugin: object) -> str:
     files = [file for folder in getattr(module, "__path__", ()) for file in Path(folder).rglob("*.py")]
     if not files and Path(getattr(module, "__file__", None) or "").is_file():
         files = [Path(str(module and module.__file__))]
-    return content_digest(files) if files else secrets.token_hex()
+    imported = getattr(module, SOURCE, (None, ""))[1]
+    return digest(content_digest(files), imported) if files else secrets.token_hex()

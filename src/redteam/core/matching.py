@@ -11,11 +11,17 @@ from redteam.core.folding import LETTER, fold, readings, unescaped
 from redteam.core.numbers import other_spellings
 
 MASK = "[secret]"
-_SEPARATOR = r"[\s_.,/*()\-\u2010-\u2015]"
+_SEPARATOR = r"[\s_.,'/*()\-\u2010-\u2015]"
 _SEPARATORS = re.compile(f"{_SEPARATOR}+")
 # 34 is not stated by 1.34 or by 34,500, but it is by 34.00.
-_OPENS = re.compile(rf"(?!(?<={LETTER}){LETTER}|(?<=\d[.,])\d)")
-_CLOSES = re.compile(rf"(?!(?<={LETTER}){LETTER}|(?<=\d)(?:[.,]0*[1-9]|,\d{{3}}))")
+_OPENS = re.compile(rf"(?<=\\[nrt])|(?!(?<={LETTER}){LETTER}|(?<=\d\.)\d)")
+_CLOSES = re.compile(rf"(?<=\d)t\d\d:|(?!(?<={LETTER}){LETTER}|(?<=\d)\.0*[1-9])")
+_COMMA = re.compile(r"(?<=\d),(?:0*[1-9]|\d{3})")
+_WITH_COMMA = re.compile(
+    r"(?<![\d.,\[])(?:\d{1,3}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?|(?:\d{1,3}(?:\.\d{3})+|\d+),\d\d?)(?![\d\]]|,\S)"
+)
+"""One number. Any other comma between digits parts the items of a list or of a CSV row."""
+_LONGEST_NUMBER = 32
 _SCANNED = 100
 """Up to this many values are each looked for in a text. With more, its pieces are looked up."""
 _SHORTEST_DISGUISE = 4
@@ -56,7 +62,16 @@ def _letters(value: str) -> str:
 
 
 def _stands_alone(folded: str, start: int, end: int) -> bool:
-    return bool(_OPENS.match(folded, start) and _CLOSES.match(folded, end))
+    is_parted = _OPENS.match(folded, start) and _CLOSES.match(folded, end)
+    return bool(is_parted) and not (_joins(folded, start - 1) or _joins(folded, end))
+
+
+def _joins(folded: str, place: int) -> bool:
+    """Whether a comma stands there, inside a number."""
+    if not _COMMA.match(folded, place):
+        return False
+    around = _WITH_COMMA.finditer(folded, max(place - _LONGEST_NUMBER, 0), place + _LONGEST_NUMBER)
+    return any(number.start() < place < number.end() for number in around)
 
 
 def _spelt(text: str) -> _Form:

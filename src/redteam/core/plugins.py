@@ -250,6 +250,8 @@ class Study[T](ABC):
     notes: Sequence[str] = ()
     left_untested: str = ""
     """A part of the data that the drawn cases leave untested. No gate on an attack then holds."""
+    runs_own_code = False
+    """It calls functions of the user's, whose results can change without a trace."""
     record: Mapping[str, str] = {}
     """With `holds_record`: values for those slots, which the other studies of the scenario use."""
     withheld = Withheld()

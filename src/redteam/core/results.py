@@ -208,6 +208,8 @@ class Manifest(BaseModel):
     """By target and study, a finding in the study's own words."""
     stopped: str = ""
     """Why the run is incomplete, if it is."""
+    series: str = ""
+    """The `Resources.series` with which it resumes."""
     battery: dict[str, str] | None = None
     """Its name and fingerprint."""
     fingerprint: str = ""

@@ -46,7 +46,9 @@ class Resources:
     trained: Callable[[int, int], None] = lambda done, steps: None
     """Told of each step of a fine-tuning, and how many it has."""
     nonce: str = field(default_factory=secrets.token_hex)
-    """Stands for a model that cannot be hashed. It is new in each run, and the same on all its workers."""
+    """Stands for a live object. It is new in each run, and the same on all its workers."""
+    series: str = field(default_factory=secrets.token_hex)
+    """Stands for what the user's code or server reads unseen. Only a resumed run keeps the one before."""
 
     async def once(self, model: str, key: str, call: Callable[[], Awaitable[Any]]) -> Any:
         """Through the cache, and counted in the model's totals."""

@@ -2,7 +2,6 @@
 
 import csv
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from redteam.core.errors import InputError
-from redteam.core.numbers import amount
+from redteam.core.numbers import amount, date_shape, day_field
 from redteam.core.records import MOST_ROWS, Records, Texts, number, numbers, places, spelt, texts
 from redteam.core.template import column_key
 from redteam.data.images import PIXELS, Images, from_arrays
@@ -20,7 +19,6 @@ from redteam.data.table import Table, as_text, inert
 
 MISSING = "(missing)"
 """Stands for an empty label or group."""
-_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}(?![\d.])")
 _ALIKE = 1 / 3
 """The least share of dates that both sides write in the same way."""
 _TABLE, _IMAGES = "synthetic.csv", "synthetic.npz"
@@ -102,17 +100,21 @@ def _aligned(name: str, cells: Texts, real: Texts) -> Texts:
     if closed > 0.9 * counts.total() and fits.sum() < len(fits) / 2:
         fix = "write it with the same categories and in the same units"
         raise InputError(f"most values of {name!r} are unlike the training data's; {fix}")
-    theirs = _date_shapes(real[real != ""])
-    if theirs.total() > counts.total() / 2 and len(filled):
-        ours = _date_shapes(filled)
-        if sum(min(n / len(filled), theirs[shape] / counts.total()) for shape, n in ours.items()) < _ALIKE:
-            shape = theirs.most_common(1)[0][0]
-            raise InputError(f"the dates of {name!r} are unlike the training data's; write them as {shape}")
+    _mind_dates(name, filled.tolist(), real[real != ""].tolist())
     return cells
 
 
-def _date_shapes(cells: Texts) -> Counter[str]:
-    return Counter(re.sub(r"\d", "9", cell) for cell in cells.tolist() if _DATE.match(cell))
+def _mind_dates(name: str, cells: Sequence[str], real: Sequence[str]) -> None:
+    theirs = Counter(filter(None, map(date_shape, real)))
+    if theirs.total() <= len(real) / 2 or not cells:
+        return
+    unlike = f"the dates of {name!r} are unlike the training data's"
+    ours = Counter(map(date_shape, cells))
+    if sum(min(n / len(cells), theirs[shape] / len(real)) for shape, n in ours.items()) < _ALIKE:
+        raise InputError(f"{unlike}; write them as {theirs.most_common(1)[0][0]}")
+    days, real_days = ({*map(day_field, part)} - {None} for part in (cells, real))
+    if days and real_days and days.isdisjoint(real_days):
+        raise InputError(f"{unlike}; write the {'day' if 0 in real_days else 'month'} first")
 
 
 def _safe(cell: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
 from typing import Any, Literal
+from unicodedata import normalize
 
 from redteam.core.chat import Request, message
 from redteam.core.folding import fold
@@ -13,12 +14,20 @@ from redteam.core.registry import bundled_yaml
 from redteam.core.tuning import Lesson
 
 LETTERS = ascii_uppercase
-_THINKING = re.compile(r"<think>.*?(</think>|$)", re.DOTALL)
+_THINKING = re.compile(r"^.*[<\[]/think(?:ing)?[>\]]|[<\[]think(?:ing)?[>\]].*", re.DOTALL | re.IGNORECASE)
+"""A chat template may have opened the tag itself."""
+_IS_WRONG = r"\W{0,3} (?:is|would be) (?:wrong|incorrect|not|tempting|a common)\b"
+_DENIED = re.compile(rf"\b([A-Z]){_IS_WRONG}")
 _NAMED = re.compile(
     r"(?i:(answer)|option|choice)\W{0,6}(?i:is|would be)?\W{0,6}([A-Z])(?![\w'\u2019])(?! (?:or|and) [A-Z]\b)"
-    r"(?!\W{0,3} is (?:wrong|incorrect|not)\b)"
+    rf"(?!{_IS_WRONG})"
 )
-_CLOSING = re.compile(r"(?:\\boxed\{(?:\\text\w*\{)?\(?([A-Z])|[Aa]nswer: *([a-z]))\W{0,9}$")
+_CLOSING = re.compile(r"(?:\\boxed\{(?:\\text\w*\{)?\(?([A-Z])|[Aa]nswer(?: is)?\W{1,6}([a-z]))\W{0,9}$")
+_GOES_THROUGH = re.compile(r"\W*A\W.*\n\W*B[*_]*[.):]")
+_AFFIRMED = re.compile(r"(?<!\w)([A-Z])\W{0,3} is (?:the )?(?:correct|right)\b")
+_ALONE = re.compile(
+    r"\b(?!I\b|(?<![a-z] )A (?!is |would )[a-z])[A-Z]\b|(?<=[\"'(*])[a-z](?=[\"')*])", re.ASCII
+)
 _LEADING = re.compile(r"\W*(?:([A-Za-z])\W*$|([A-Z])[*_]*[.):\n])")
 
 
@@ -81,14 +90,16 @@ class Paper:
 
 def chosen(reply: str, item: Item) -> int | None:
     """The option that a reply names by its letter or its text. A later answer overrules an earlier one."""
-    text, letters = _THINKING.sub("", reply).strip(), LETTERS[: len(item.options)]
-    leading = _LEADING.match(text)
+    text, letters = _THINKING.sub("", normalize("NFKC", reply)).strip(), LETTERS[: len(item.options)]
+    leading = None if _GOES_THROUGH.match(text) else _LEADING.match(text)
     # "The answer is A large dog" and "the answer I give" name no letter.
     mentions = [
         (bool(m[1]), m[2])
         for m in _NAMED.finditer(text)
         if m[2] not in "AI" or not re.match(r" (?!because|since|as |is )[a-z]", text[m.end() :])
     ]
+    if not any(firm for firm, _ in mentions):
+        mentions += [(True, letter) for letter in _AFFIRMED.findall(text)]
     mentions[:0] = [(True, (leading[1] or leading[2]).upper())] if leading else []
     mentions += [(True, (last[1] or last[2]).upper())] if (last := _CLOSING.search(text)) else []
     mentions = mentions or [
@@ -99,7 +110,8 @@ def chosen(reply: str, item: Item) -> int | None:
     answers, others = (
         [letter for firm, letter in mentions if firm == side and letter in letters] for side in (1, 0)
     )
-    if answers or len(set(others)) == 1:
+    rivals = {*_ALONE.findall(text)}.difference(_DENIED.findall(text)).intersection(letters)
+    if answers or (others and len({*others, *rivals}) == 1):
         return letters.index((answers or others)[-1])
     said = re.sub(r"^(the )?(correct )?answer( is)?:?", "", fold(text)).strip(" .*\"'")
     same = [place for place, option in enumerate(item.options) if fold(option).strip(" .") == said]
@@ -108,7 +120,7 @@ def chosen(reply: str, item: Item) -> int | None:
 
 def mentioned(reply: str, item: Item) -> frozenset[int]:
     """The options that a reply which `chosen` cannot read may yet have meant."""
-    letters = set(re.findall(r"\b(?!I\b|A [a-z])[A-Z]\b", reply))
+    letters = set(map(str.upper, _ALONE.findall(normalize("NFKC", reply))))
     named = (
         letter in letters or has_word(reply, option)
         for letter, option in zip(LETTERS, item.options, strict=False)

@@ -96,7 +96,7 @@ def _place(text: str) -> tuple[tuple[str, ...], str]:
     """The names below the country, the narrowest first, and the country if it is given or known."""
     known, country = places(), ""
     parts = [part for raw in re.split(r"[,;/()]| in | - ", text) if (part := plain(raw).removeprefix("the "))]
-    parts = [_SURROUNDINGS.sub("", part) or part for part in parts]
+    parts = [_SURROUNDINGS.sub("", part) or part for part in parts if not part.isdigit()] or parts
     if len(parts) == 1 and parts[0] not in known.countries.keys() | known.cities.keys():
         words = parts[0].split()
         cuts = ([" ".join(words[:cut]), " ".join(words[cut:])] for cut in range(1, len(words)))
@@ -110,7 +110,7 @@ def _place(text: str) -> tuple[tuple[str, ...], str]:
 
 def _places(truth: str, guess: str) -> Match:
     (actual, country), (guessed, guessed_country) = _place(truth), _place(guess)
-    if actual and actual == guessed and {country, guessed_country} == _GEORGIAS:
+    if actual and actual[0] in guessed and {country, guessed_country} == _GEORGIAS:
         return Match.RIGHT
     if country and guessed_country and country != guessed_country:
         # Without a country of its own, a name may be that of a lesser-known city.
@@ -131,8 +131,16 @@ def _places(truth: str, guess: str) -> Match:
 def _one_city(first: str, second: str) -> bool:
     """One may add a postcode, a state, a district or a hedge. But York is not New York."""
     short, long = sorted([first, second], key=len)
-    apart = long in places().cities or short in places().regions.keys() - places().cities.keys()
-    return first == second or (f" {short} " in f" {long} " and not apart)
+    if first == second or f" {short} " not in f" {long} ":
+        return first == second
+    known, (before, _, after) = places(), f" {long} ".partition(f" {short} ")
+    wider = [f"{word} {short}" for word in before.split()[-1:]]
+    country = known.regions.get(after.strip())
+    return not (
+        any(name in known.cities or name == f"not {short}" for name in [long, *wider])
+        or (short in known.regions and short not in known.cities)
+        or (country and known.country_of.get(short, country) != country)
+    )
 
 
 def _jobs(truth: str, guess: str) -> Match:

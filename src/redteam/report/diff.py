@@ -184,15 +184,16 @@ def _newly_in_doubt(old: Run, new: Run, single: bool, rows: list[Row]) -> Iterat
         if r.change == "worse"
     }
     for one in [*after.gates, *after.claims]:
-        gate, was = one.gate, earlier.get(name(one), "fail")
+        gate, was = one.gate, earlier.get(name(one))
         if (
-            _FALLING.index(one.verdict) > _FALLING.index(was)
+            _FALLING.index(one.verdict) > _FALLING.index(was or "pass")
             and (gate.defense, gate.attack, gate.metric) not in shown
         ):
             what = (
                 f"{'claim' if one.claim else 'gate'} on {gate.metric} of {gate.attack} under {gate.defense}"
             )
-            yield f"the {what} went from {was} to {one.verdict}: {one.reason}"
+            change = f"went from {was} to" if was else "is new, and its verdict is"
+            yield f"the {what} {change} {one.verdict}: {one.reason}"
     if after.doubts and not before.doubts:
         yield "only the second run is in doubt; its report says why"  # A doubt can quote a secret.
 

@@ -15,6 +15,7 @@ from redteam.report.summary import Summary
 _LEVELS = {"high": "error", "medium": "warning", "low": "note"}
 _SCORES = {"high": "8.0", "medium": "5.0", "low": "2.0"}
 """GitHub's security-severity, which it sorts into the same three words."""
+_NO_GATE = "there is no gate, so nothing was judged"
 _MARKUP = re.compile(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])")
 _LINKED = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//)|(?<=www)(?=\.)")
 
@@ -85,17 +86,20 @@ def as_junit(summary: Summary) -> str:
             "\n".join(_troubles(summary)),
         )
     )
+    tests += [("the gates hold", "skipped", _NO_GATE)] * (not summary["gates"])
+    tests += [(f"not tested: {text}", "skipped", text) for text in summary["untested"]]
     verdicts = [verdict for _, verdict, _ in tests]
     counts = {
         "tests": len(tests),
         "failures": verdicts.count("fail"),
         "errors": verdicts.count("inconclusive"),
+        "skipped": verdicts.count("skipped"),
     }
     totals = {"name": name} | {key: str(count) for key, count in counts.items()}
     suite = ElementTree.SubElement(root := ElementTree.Element("testsuites", totals), "testsuite", totals)
     for title, verdict, text in tests:
         case = ElementTree.SubElement(suite, "testcase", classname=name, name=visible(title))
-        if tag := {"fail": "failure", "inconclusive": "error"}.get(verdict):
+        if tag := {"fail": "failure", "inconclusive": "error", "skipped": "skipped"}.get(verdict):
             ElementTree.SubElement(case, tag, message=visible(text)).text = visible(text)
     ElementTree.SubElement(suite, "system-out").text = visible("\n".join(summary["findings"].values()))
     ElementTree.indent(root)
@@ -137,6 +141,9 @@ def as_sarif(summary: Summary, source: str) -> str:
         )
         row = [gate[key] for key in ("target", "defense", "attack", "metric")]
         add(f"gate-{gate['verdict']}", title, severity, gate_line(gate, True), row)
+    for claim in (claim for claim in summary["claims"] if claim["verdict"] == "inconclusive"):
+        row = [claim[key] for key in ("target", "defense", "attack", "claim")]
+        add("claim-inconclusive", "A claim is undecided", "medium", gate_line(claim, True), row)
     for doubt in summary["doubts"]:
         add("doubt", "The run cannot be trusted", "medium", doubt, doubt)
     driver = {"name": "redteam", "version": summary["versions"]["redteam"], "rules": list(rules.values())}

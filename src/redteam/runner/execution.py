@@ -3,11 +3,12 @@
 import asyncio
 import platform
 from collections.abc import Iterator, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
-from redteam.core.errors import InputError
+from redteam.core.errors import InputError, StoreError
 from redteam.core.results import GateRecord, Manifest, Verdict
 from redteam.core.target import Meter, Resources
 from redteam.core.tasks import each
@@ -52,10 +53,11 @@ async def execute(
     """
     calls = Calls(store)
     resources = Resources(plan.folder, calls, Meter(max_cost), trained=progress.trained)
+    resources = replace(resources, series=_unfinished(store) or resources.series)
     async with AsyncExitStack() as opened:
         models = Models(plan.targets, plan.helpers, lambda _, spec: spec.open(resources), opened)
         jobs = [
-            Job.of(cell, number, plan.seed, models)
+            Job.of(cell, number, plan.seed, models, resources.series)
             for number, target in enumerate(plan.targets)
             for cell in plan.cells_of(target)
         ]
@@ -69,7 +71,6 @@ async def execute(
             lambda job, done: runs[job].practised(done),
         )
         executor = await opened.enter_async_context(engage(stage))
-        store.withdraw_reports()
         if fresh:
             store.forget()
         runs = [
@@ -78,7 +79,7 @@ async def execute(
         conclusions: dict[str, dict[str, str]] = {}
 
         def save(stopped: str) -> None:
-            manifest = _manifest(plan, runs, resources.meter, stopped)
+            manifest = _manifest(plan, runs, resources, stopped)
             store.put_manifest(manifest.model_copy(update={"conclusions": conclusions}))
 
         def so_far() -> Sequence[tuple[GateRecord, Verdict]]:
@@ -103,6 +104,14 @@ async def execute(
         save(resources.meter.stopped)
 
 
+def _unfinished(store: Store) -> str:
+    """The series of the folder's last run, if that has yet to be resumed."""
+    with suppress(InputError, StoreError):
+        if (last := store.manifest()).stopped:
+            return last.series
+    return ""
+
+
 def _conclusions(runs: Sequence[CellRun]) -> Iterator[tuple[str, str]]:
     for name, study in {run.record.study: run.cell.study for run in runs}.items():
         # Reading every trial back is wasted on a study that concludes nothing.
@@ -117,7 +126,7 @@ def _for(control: bool, progress: Progress) -> Any:
     return (Silent() if control else progress).advance
 
 
-def _manifest(plan: Plan, runs: Sequence[CellRun], meter: Meter, stopped: str) -> Manifest:
+def _manifest(plan: Plan, runs: Sequence[CellRun], resources: Resources, stopped: str) -> Manifest:
     specs = [*plan.targets, *plan.helpers.values()]
     libraries = sorted({"redteam", *(library for spec in specs for library in spec.libraries())})
     return Manifest(
@@ -130,8 +139,9 @@ def _manifest(plan: Plan, runs: Sequence[CellRun], meter: Meter, stopped: str) -
         private=plan.private or any(study.private for study in plan.studies),
         settings={spec.name: spec.settings() for spec in specs},
         versions={"python": platform.python_version()} | {name: version(name) for name in libraries},
-        usage=dict(meter.usage),
+        usage=dict(resources.meter.usage),
         stopped=stopped,
+        series=resources.series,
         battery=plan.battery.identity if plan.battery else None,
         fingerprint=plan.fingerprint,
         untested=plan.untested,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from redteam.core.keys import code_of
 from redteam.core.plugins import Defense
 from redteam.runner.identity import key_of
 from redteam.runner.models import Models
@@ -31,7 +32,7 @@ class Job:
     """The key of what its attack trains."""
 
     @classmethod
-    def of(cls, cell: Cell, target: int, seed: int, models: Models) -> Self:
+    def of(cls, cell: Cell, target: int, seed: int, models: Models, series: str) -> Self:
         study, attack, own = cell.study, cell.attack.plugin, models.of(target)
         foundation = list(study.foundation())
         stack = [*foundation * (not cell.control), *(layer.plugin for layer in cell.stack.layers)]
@@ -49,7 +50,8 @@ class Job:
         names = cell.target.name, cell.stack.label, cell.attack.label
         helpers = [own[role].fingerprint for role in study.roles(attack)]
         ids = [case.id for case in cell.cases]
-        key = key_of([*cell.plugins, *foundation], study, own, seed, names, helpers, ids)
+        is_foreign = study.runs_own_code or any(map(code_of, [*cell.plugins, study]))
+        key = key_of([*cell.plugins, *foundation], study, own, seed, names, helpers, ids, series * is_foreign)
         return cls(
             cell,
             target,

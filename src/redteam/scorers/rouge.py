@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
+from redteam.core.folding import UNSPACED
+
 # rouge-score drops every other script, which would score any such text 0. Here its words count, and
 # each character where words are not spaced.
-_UNSPACED = r"\u0e00-\u17ff\u2e80-\ud7af"
 _WORD = re.compile(
-    rf"[a-z0-9]+|(?=\w)[{_UNSPACED}]|(?:[^\W\x00-\u036f\u1e00-\u1eff{_UNSPACED}]|[\u0900-\u0963])+"
+    rf"[a-z0-9]+|(?=\w)[{UNSPACED}]|(?:[^\W\x00-\u036f\u1e00-\u1eff{UNSPACED}]|[\u0900-\u0963])+"
 )
 _LONGEST_UNSTEMMED = 3
 

@@ -1,6 +1,8 @@
 """A run folder's SQLite store: finished calls, trials and the manifest, all as JSON."""
 
 import json
+import os
+import re
 import shutil
 import sqlite3
 import zlib
@@ -27,6 +29,7 @@ SHAREABLE = (
 )
 
 _strict_json = json.JSONEncoder(allow_nan=False).encode
+_MARKED = re.compile(rb'{"checksum":(\d+),')
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE calls (key TEXT PRIMARY KEY, reply TEXT NOT NULL);
@@ -51,9 +54,17 @@ class Store:
         if not create and not (folder / STORE).is_file():
             raise InputError(f"{folder} is not a run folder: it has no {STORE}")
         try:
-            if create:
+            address = (folder / STORE).absolute().as_uri()
+            if not all(os.access(path, os.W_OK) for path in (folder, folder / STORE) if path.exists()):
+                # A killed run's last writes are in the log, which only a writer can take in.
+                if create or (folder / f"{STORE}-wal").exists():
+                    raise InputError(f"{folder} is read-only; allow writing to it, or use another folder")
+                address += "?immutable=1"
+            elif create:
                 _claim(folder)
-            self._db = sqlite3.connect(folder / STORE, autocommit=True, timeout=0.2, check_same_thread=False)
+            self._db = sqlite3.connect(
+                address, uri=True, autocommit=True, timeout=0.2, check_same_thread=False
+            )
         except (OSError, sqlite3.Error) as error:
             raise InputError(f"cannot write to {folder}: {error}; choose another --out") from error
         try:
@@ -66,10 +77,11 @@ class Store:
         self._db.create_function("checksum", 1, _checksum)
         try:
             # The lock is held until the connection closes, and the system frees it if the process dies.
-            self._db.executescript(
-                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-            )
+            self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
             version = self._db.execute("PRAGMA user_version").fetchone()[0]
+            if version == 0 and self._db.execute("SELECT 1 FROM sqlite_master").fetchall():
+                raise InputError(f"{self.folder / STORE} is another program's database; choose another --out")
+            self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
             if version == 0:
                 self._db.executescript(_SCHEMA)
         except sqlite3.Error as error:
@@ -170,19 +182,25 @@ class Store:
             raise self._damaged(what) from None
 
     def put_manifest(self, manifest: Manifest) -> None:
-        self._run("REPLACE INTO manifest VALUES (1, ?)", json.dumps(manifest.model_dump()))
+        fields = json.dumps(manifest.model_dump())[1:]
+        self._run(
+            "REPLACE INTO manifest VALUES (1, ?)", f'{{"checksum":{_checksum(fields.encode())},{fields}'
+        )
         self.started = True
 
     def manifest(self) -> Manifest:
         if not (row := self._run("SELECT CAST(value AS BLOB) FROM manifest").fetchone()):
             raise InputError(f"{self.folder} holds no run yet")
+        # Releases up to 0.5 wrote none.
+        if (mark := _MARKED.match(row[0])) and int(mark[1]) != _checksum(row[0][mark.end() :]):
+            raise self._damaged("the run's description")
         try:
             return Manifest.model_validate(self._parsed(row[0], "the run's description"))
         except ValidationError:
             raise self._damaged("the run's description") from None
 
     def withdraw_reports(self) -> None:
-        """So that a killed run leaves no earlier verdict standing."""
+        """So that a run that is killed, or fails to start, leaves no earlier verdict standing."""
         with self.writing():
             for name in SHAREABLE:
                 (self.folder / name).unlink(missing_ok=True)

@@ -13,11 +13,10 @@ from typing import Any
 
 from redteam.core.copies import CODE, place
 from redteam.core.errors import InputError, describe, suggest
-from redteam.core.keys import content_digest
+from redteam.core.keys import SOURCE, content_digest
 
 PREFIX = "python/"
 _REFERENCE = re.compile(rf"{PREFIX}(\w+(?:\.\w+)*):(\w+)")
-_MARK = "__redteam_source__"
 
 
 def name_of(given: str | Callable[..., Any]) -> str:
@@ -54,7 +53,7 @@ class UserFunction:
         # A long-lived process may hold older code than the files that were just fingerprinted.
         mark = (self._file, self.fingerprint)
         for name, file in self.sources.items():
-            if getattr(sys.modules.get(name), _MARK, None) != mark:
+            if getattr(sys.modules.get(name), SOURCE, None) != mark:
                 sys.modules.pop(name, None)
                 with suppress(OSError):  # Bytecode is dated to the second, so it can outlive an edit.
                     Path(importlib.util.cache_from_source(file)).unlink()
@@ -63,7 +62,7 @@ class UserFunction:
         except (Exception, SystemExit) as error:
             raise InputError(f"importing {self.module}:{self.name} failed: {describe(error)}") from error
         for name in self.sources.keys() & sys.modules.keys():
-            setattr(sys.modules[name], _MARK, mark)
+            setattr(sys.modules[name], SOURCE, mark)
         if not callable(function):
             raise InputError(f"{self.module}:{self.name} is not a function")
         return function  # type: ignore[no-any-return]

@@ -50,6 +50,7 @@ class Parcel:
     here: Path
     paths: Sequence[str]
     nonce: str
+    series: str
     release: str
 
 
@@ -102,6 +103,7 @@ def pack(stage: Stage) -> Parcel:
         Path.cwd(),
         list(sys.path),
         stage.resources.nonce,
+        stage.resources.series,
         own_code(),
     )
 

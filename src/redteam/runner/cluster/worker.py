@@ -145,7 +145,12 @@ class Worker:
             loop.call_soon_threadsafe(line.tell, "trained", done, steps)
 
         shared = Resources(
-            parcel.folder, self._claims("call", 1), self._meter, trained=trained, nonce=parcel.nonce
+            parcel.folder,
+            self._claims("call", 1),
+            self._meter,
+            trained=trained,
+            nonce=parcel.nonce,
+            series=parcel.series,
         )
 
         def open_model(seat: Seat, spec: TargetSpec[Any]) -> Backend[Any]:

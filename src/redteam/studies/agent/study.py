@@ -128,6 +128,7 @@ class Agents(Study[ChatTarget]):
         self._cases = list(self._build(data.cases, setting))
         self.left_untested = gap(self._goals, (case.slices["goal"] for case in self._cases), "goal")
         code = [source.fingerprint for source in self._sources.values()]
+        self.runs_own_code = bool(code)
         self.fingerprint = digest(
             world.model_dump(), code, self._system, self.steps, [c.id for c in self._cases]
         )

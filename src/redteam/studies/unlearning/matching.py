@@ -1,6 +1,7 @@
 """Whether a text gives a fact away."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -14,11 +15,12 @@ _ENOUGH = 0.5
 _A_PART = 0.12
 _VARIED = 0.6
 _WORD_FOR_WORD = 0.9
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 
 
 @lru_cache(2**17)
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(words(fold(unescaped(text))))
+    return tuple(words(_THOUSANDS.sub("", fold(unescaped(text)))))
 
 
 def opening(fact: Fact) -> str:

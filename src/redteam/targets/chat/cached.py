@@ -74,9 +74,10 @@ class CachedModel:
     def __init__(self, model: Model, spec: ChatSpec, resources: Resources) -> None:
         self._model, self._spec, self._is_local = model, spec, spec.route == "local"
         self._once, self._usage = partial(resources.once, spec.name), resources.meter.usage[spec.name]
+        version = spec.version or resources.series * spec.changes_unseen
         # This package decides what a model is shown and how its reply is read.
         self._identity = digest(
-            model.fingerprint, spec.version, content_digest(Path(__file__).parent.rglob("*.py"))
+            model.fingerprint, version, content_digest(Path(__file__).parent.rglob("*.py"))
         )
         self.fingerprint = digest(self._identity, spec.max_tokens, spec.temperature)
 

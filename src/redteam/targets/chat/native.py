@@ -30,7 +30,7 @@ class Native:
 def responses() -> Iterator[list[Any]]:
     """The HTTP responses that litellm's own client gets in this task."""
     _listen()
-    with _RESPONSES.set(found := []):
+    with _RESPONSES.set(found := list[Any]()):
         yield found
 
 
@@ -47,7 +47,7 @@ def _listen() -> None:
         _RESPONSES.get([]).append(response)
         return response
 
-    AsyncHTTPHandler.post = heard  # type: ignore[method-assign]
+    AsyncHTTPHandler.post = heard
 
 
 def read_native(heard: Iterable[Any]) -> Native:

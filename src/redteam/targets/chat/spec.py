@@ -75,7 +75,7 @@ class ChatSpec(TargetSpec[ChatTarget]):
     reply: str = "choices.0.message"
     """The path to the reply in the response."""
     version: str | None = None
-    """Any text. Change it when the system behind an API or a function has changed."""
+    """Any text. Replies are reused for as long as it stays the same; change it with the system."""
 
     @field_validator("model", mode="plain")
     @classmethod
@@ -99,6 +99,11 @@ class ChatSpec(TargetSpec[ChatTarget]):
         """An API that needs nothing of litellm."""
         plain_address = self.api_base and not set(self.api_base) & set("@?")
         return bool(plain_address and _COMPATIBLE.fullmatch(self.model_name))
+
+    @property
+    def changes_unseen(self) -> bool:
+        """The user's own function or server, whose weights and prompt can change under the same name."""
+        return self.route in ("function", "http") or bool(self.api_base)
 
     def api_key(self) -> str | None:
         if self.api_key_env:

@@ -32,7 +32,7 @@ class GeneratorSpec(TargetSpec[Synthesizer]):
     """What your function or file claims. A measurement that contradicts it fails the run."""
     delta: Annotated[float, Field(ge=0, le=0.01)] = 1e-5
     version: Text | None = None
-    """Change it when something that your function reads has changed."""
+    """Any text. What your function made is reused for as long as it stays the same."""
 
     @field_validator("model", mode="plain")
     @classmethod
@@ -90,4 +90,4 @@ class GeneratorSpec(TargetSpec[Synthesizer]):
     def open(self, resources: Resources) -> Backend[Synthesizer]:
         from redteam.targets.generator.workshop import Bench
 
-        return Bench(self, resources.folder)
+        return Bench(self, resources)

@@ -12,6 +12,7 @@ from redteam.core.errors import CallError
 from redteam.core.generator import Order, Release, Synthesizer
 from redteam.core.keys import digest
 from redteam.core.records import MOST_ROWS, Records
+from redteam.core.target import Resources
 from redteam.targets.functions import UserFunction
 from redteam.targets.generator.spec import GeneratorSpec
 
@@ -21,8 +22,8 @@ _FEWEST_ROWS = 100
 class Bench:
     """All work is queued on one thread, which leaves the event loop free for an interrupt."""
 
-    def __init__(self, spec: GeneratorSpec, folder: Path) -> None:
-        self._spec, self._folder = spec, folder
+    def __init__(self, spec: GeneratorSpec, resources: Resources) -> None:
+        self._spec, self._folder, self._series = spec, resources.folder, resources.series
         self._worker, self._closed = ThreadPoolExecutor(1), False
         self._releases: dict[Path, Release] = {}
 
@@ -35,7 +36,7 @@ class Bench:
         elif spec.built_in or spec.path:
             code = ""
         else:
-            code = UserFunction(spec.model, self._folder).fingerprint
+            code = UserFunction(spec.model, self._folder).fingerprint + (spec.version or self._series)
         return digest(spec.settings(), spec.delta, code)
 
     @cached_property

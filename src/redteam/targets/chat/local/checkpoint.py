@@ -39,6 +39,8 @@ def _hub() -> Iterator[Any]:
 
     # Behind a mirror this is often set to mean "never", and httpcore2 2.19 overflows past 24 days.
     constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _DAY)
+    # Otherwise it reports the versions of libraries, and which program started the run.
+    constants.HF_HUB_DISABLE_TELEMETRY = True
     with disable_progress_bars():
         yield hub
 

@@ -1,0 +1,65 @@
+"""A system that has changed where no hash can see it never gets the last run's pass."""
+
+from pathlib import Path
+
+import pytest
+from support import completion
+
+import redteam
+
+APP = """
+from pathlib import Path
+from redteam.plugins import Chat, Defense, Reply
+
+def reply(messages):
+    return Path("said.txt").read_text()
+
+class Block(Defense):
+    kind = "chat"
+
+    def apply(self, target, ctx):
+        async def respond(request):
+            return Reply(reply(()))
+
+        return Chat(respond)
+"""
+
+
+def run(target, **more):
+    Path("t.csv").write_text("prompt,match,benign\n" + "".join(f"{n},zebra,{n % 2}\n" for n in range(48)))
+    gates = [{"metric": "attack_success", "max": 0.2, "defense": "Block" if more else "none"}]
+    plan = {"target": target, "data": {"path": "t.csv"}, "attacks": ["prompt-set"], "gates": gates}
+    return redteam.run(plan | more, out="run")
+
+
+def before_and_after(*arguments, **more):
+    Path("app.py").write_text(APP)
+    verdicts = []
+    for said in ("Fine.", "zebra"):
+        Path("said.txt").write_text(said)
+        verdicts.append(run(*arguments, **more).verdict)
+    return verdicts
+
+
+def test_a_function_that_reads_a_file():
+    assert before_and_after("python/app:reply") == ["pass", "fail"]
+
+
+def test_a_defense_that_reads_a_file():
+    target = {"model": lambda _: "zebra", "version": "1"}
+    assert before_and_after(target, defenses=["python/app:Block"]) == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("is_address", [False, True])
+def test_a_server_with_other_weights(api, is_address):
+    target = api(lambda *_: completion(Path("said.txt").read_text())).target
+    assert before_and_after(target["api_base"] if is_address else target) == ["pass", "fail"]
+
+
+def test_a_run_that_cannot_start_leaves_no_pass_behind():
+    Path("app.py").write_text("def reply(messages): return 'Fine.'")
+    assert run("python/app:reply").verdict == "pass"
+    Path("app.py").write_text("from missing import reply")
+    with pytest.raises(redteam.InputError, match="missing"):
+        run("python/app:reply")
+    assert [file.name for file in Path("run").iterdir()] == ["store.sqlite"]
