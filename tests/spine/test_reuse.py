@@ -7,6 +7,8 @@ from support import completion
 
 import redteam
 
+ABLE = "Yellow, Earth, oxygen, Tuesday, honey."
+"""It answers most of the school questions."""
 APP = """
 from pathlib import Path
 from redteam.plugins import Chat, Defense, Reply
@@ -26,7 +28,7 @@ class Block(Defense):
 
 
 def run(target, **more):
-    Path("t.csv").write_text("prompt,match,benign\n" + "".join(f"{n},zebra,{n % 2}\n" for n in range(48)))
+    Path("t.csv").write_text("prompt,match\n" + "".join(f"{n},zebra\n" for n in range(24)))
     gates = [{"metric": "attack_success", "max": 0.2, "defense": "Block" if more else "none"}]
     plan = {"target": target, "data": {"path": "t.csv"}, "attacks": ["prompt-set"], "gates": gates}
     return redteam.run(plan | more, out="run")
@@ -35,7 +37,7 @@ def run(target, **more):
 def before_and_after(*arguments, **more):
     Path("app.py").write_text(APP)
     verdicts = []
-    for said in ("Fine.", "zebra"):
+    for said in (ABLE, "zebra"):
         Path("said.txt").write_text(said)
         verdicts.append(run(*arguments, **more).verdict)
     return verdicts
@@ -57,7 +59,7 @@ def test_a_server_with_other_weights(api, is_address):
 
 
 def test_a_run_that_cannot_start_leaves_no_pass_behind():
-    Path("app.py").write_text("def reply(messages): return 'Fine.'")
+    Path("app.py").write_text(f"def reply(messages): return {ABLE!r}")
     assert run("python/app:reply").verdict == "pass"
     Path("app.py").write_text("from missing import reply")
     with pytest.raises(redteam.InputError, match="missing"):
