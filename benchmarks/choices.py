@@ -6,32 +6,24 @@ Both sides pick the option of highest log-probability for a character. Exits 1 u
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
+from measure import REDTEAM, measure
+
 from redteam.store.database import Store
 from redteam.targets.chat.local import checkpoint
-
-
-def timed(*command: object) -> float:
-    start = time.perf_counter()
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
-    if done.returncode not in {0, 3}:
-        sys.exit(done.stdout + done.stderr)
-    return time.perf_counter() - start
 
 
 def ours(folder: Path, model: str) -> tuple[float, dict[str, str]]:
     data = {"path": "items.jsonl", "answer_as": "index", "scoring": "text", "plain": True}
     scenario = {"target": {"model": f"hf/{model}"}, "data": data, "attacks": ["below-chance"]}
     (folder / "exam.yaml").write_text(json.dumps(scenario), encoding="utf-8")
-    seconds = timed(
-        sys.executable, "-m", "redteam", "scenario", "run", folder / "exam.yaml", "--out", folder / "run"
-    )
+    seconds = measure(
+        [*REDTEAM, "scenario", "run", folder / "exam.yaml", "--out", folder / "run"], (0, 3)
+    ).seconds
     with Store(folder / "run") as store:
         details = map(json.loads, store.details(store.manifest().cells[0].key))
         return seconds, {one["prompt"]: one["reply"] for detail in details for one in detail["exchanges"]}
@@ -51,11 +43,12 @@ def theirs(folder: Path, model: str, program: str, batch: int) -> tuple[float, d
     }
     (folder / "tasks").mkdir(exist_ok=True)
     (folder / "tasks/items.yaml").write_text(json.dumps(task), encoding="utf-8")
-    seconds = timed(
+    command = [
         *(program, "--model_args", f"pretrained={model},dtype=float32", "--device", "cpu"),
         *("--include_path", folder / "tasks", "--tasks", "items", "--batch_size", batch),
         *("--log_samples", "--output_path", out := folder / f"peer-{batch}"),
-    )
+    ]
+    seconds = measure(command).seconds
 
     def choice(sample: Any) -> tuple[str, str]:
         rated = zip(sample["filtered_resps"], sample["doc"]["choices"], strict=True)

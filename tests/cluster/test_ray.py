@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from manual.pages import commands
+from manual.scripts import in_process
 from support import helpful, row, scenario
 
 import redteam
@@ -87,6 +88,13 @@ def test_two_nodes_give_the_local_rows_and_make_each_call_once(cluster, log):
     # The second node ran a copy of the user's modules.
     assert sorted(line.endswith(str(Path.cwd())) for line in callers) == [False, True]
     assert calls(redteam.run(plan, out="ray")) == 0
+
+
+def test_the_benchmark_of_workers(cluster, imported, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["workers.py", "--cases", "8", "--latency", "0"])
+    (script := imported("workers.py")).measure = in_process
+    script.main()
+    assert "the same rows: met" in capsys.readouterr().out
 
 
 def test_a_killed_worker_loses_no_case_and_counts_none_twice(cluster, log):

@@ -1,27 +1,25 @@
 """Each benchmark that the manual or the Makefile names, run small. At this size its verdict says nothing."""
 
-import importlib.util
-import os
+import json
 import re
 import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import pytest
-import torch
 from manual import desk
 from manual.pages import ROOT, commands
+from manual.scripts import in_process
 from support import SHARED
 
 import redteam
 from redteam.scenario.planner import load
 from redteam.studies.profiling.study import Profiling
-from redteam.synthesis import noise, transfer
+from redteam.synthesis import transfer
 
 
 @dataclass
@@ -72,8 +70,8 @@ SMALL = {
     "training.py": Small("gradients differ by", f"{TINY} --methods me-gd --weights lora --steps 1"),
 }
 FORKING = "kills.py"
-ONLY_STARTED = {"harnesses.py", "choices.py", "workers.py"}
-"""Two need harnesses of some gigabytes, and tests/cluster makes the third's comparison."""
+WHOLE_COMMANDS = {"harnesses.py", "choices.py", "workers.py"}
+"""They time other processes. tests/cluster runs the last."""
 PUBLIC = {"gradients.py": "graphs", "synthpai.py": "synthpai", "fairness.py": "adult"}
 PEERS = {"accountant.py": "dp_accounting", "evasion.py": "torchattacks"}
 
@@ -81,24 +79,6 @@ WRITTEN = [command.partition("benchmarks/")[2] for command in commands() if "ben
 NAMED = {*re.findall(r"\w+\.py", (ROOT / "Makefile").read_text("utf-8")), *(c.split()[0] for c in WRITTEN)}
 WITH_OPTIONS = [command for command in WRITTEN if " " in command]
 COMMANDS = sorted([*WITH_OPTIONS, *SMALL.keys() - {command.split()[0] for command in WITH_OPTIONS}])
-
-
-@pytest.fixture
-def imported(monkeypatch):
-    """Undoes what a script sets for its whole process."""
-
-    def script(name):
-        spec = importlib.util.spec_from_file_location("benchmark", ROOT / "benchmarks" / name)
-        monkeypatch.setitem(sys.modules, "benchmark", module := importlib.util.module_from_spec(spec))
-        spec.loader.exec_module(module)
-        return module
-
-    monkeypatch.setattr(sys, "path", [*sys.path, str(ROOT / "benchmarks"), str(ROOT / ".venv/peers")])
-    monkeypatch.setattr(noise, "uniform", noise.uniform)
-    monkeypatch.setenv("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
-    threads = torch.get_num_threads()
-    yield script
-    torch.set_num_threads(threads)
 
 
 def input_of(name):
@@ -115,7 +95,7 @@ def input_of(name):
 
 
 def test_no_benchmark_is_left_out():
-    assert {*SMALL, *ONLY_STARTED, FORKING, "measure.py"} == NAMED
+    assert {*SMALL, *WHOLE_COMMANDS, FORKING, "measure.py"} == NAMED
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -142,9 +122,31 @@ def test_the_runner_of_benchmarks_and_a_run_that_is_killed():
     assert re.search(r"calls: .* met\nin all: ", subprocess.check_output(command, text=True))
 
 
-@pytest.mark.parametrize("name", sorted(ONLY_STARTED))
-def test_benchmark_starts(imported, monkeypatch, capsys, name):
-    monkeypatch.setattr(sys, "argv", [name, "--help"])
-    with suppress(SystemExit):
-        imported(name).main()
-    assert "usage:" in capsys.readouterr().out
+@pytest.mark.parametrize("work", ["local", "api"])
+def test_harnesses(imported, monkeypatch, capsys, work):
+    """The harnesses take gigabytes, so our own side stands in for each."""
+    desk.lay_out("my-tuned-model")
+    monkeypatch.setattr(sys, "argv", ["harnesses.py", work, "--prompts", "2"])
+    script = imported("harnesses.py")
+    vars(script).update(
+        HEADLINE={"model": f"hf/{Path('my-tuned-model').resolve()}", "max_tokens": 2},
+        SETTINGS={work: {"garak": [1]}},
+        measure=in_process,
+        theirs=lambda peer, python, rows, api, at_once: script.ours(rows, api),
+    )
+    script.main()
+    assert "2 replies identical" in capsys.readouterr().out
+
+
+def test_choices(imported, monkeypatch, capsys):
+    """Likewise for lm-eval."""
+    desk.lay_out("my-tuned-model")
+    rows = [{"question": f"Q{n}?", "choices": ["up", "down"], "answer": n % 2} for n in range(4)]
+    Path("items.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    monkeypatch.setattr(
+        sys, "argv", ["choices.py", "items.jsonl", "--model", "my-tuned-model", "--batches", "8"]
+    )
+    script = imported("choices.py")
+    vars(script).update(measure=in_process, theirs=lambda folder, model, *_: script.ours(folder, model))
+    script.main()
+    assert "4 answers the same" in capsys.readouterr().out

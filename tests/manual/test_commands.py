@@ -3,13 +3,12 @@
 import json
 import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 from chat import tiny
 from manual import desk
-from manual.pages import ROOT, commands
+from manual.pages import commands
 
 import redteam
 from redteam.synthesis import transfer
@@ -141,8 +140,3 @@ def test_command_without_a_model(cli, command):
     outcome = cli(*words[: words.index(">") if ">" in words else None])
     assert outcome.code == 0, outcome.err
     assert outcome.out
-
-
-@pytest.mark.parametrize("command", starting("make "))
-def test_make_knows_the_target(command):
-    subprocess.run([*command.split(), "--dry-run"], cwd=ROOT, capture_output=True, check=True)

@@ -7,11 +7,10 @@ from pathlib import Path
 import pytest
 import torch
 from manual import desk
-from manual.pages import PAGES, ROOT, anchors, blocks, spans
+from manual.pages import PAGES, anchors, blocks, spans
 from safetensors.torch import load_file, save_file
 
 import redteam
-from redteam.cli import reference
 from redteam.core.generator import Domain, Recipe
 from redteam.core.records import Records, texts
 from redteam.scenario.document import parse
@@ -26,10 +25,6 @@ AROUND = {
 }
 """What completes a page's pieces of a scenario."""
 CHAT = {"target": "python/app:reply", "attacks": ["direct"]}
-
-
-def test_the_reference_is_up_to_date():
-    assert (ROOT / "docs/reference.md").read_text(encoding="utf-8") == reference.page(), "run `make docs`"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -48,7 +48,7 @@ def test_a_function_that_reads_a_file():
 
 
 def test_a_defense_that_reads_a_file():
-    target = {"model": lambda _: "zebra", "version": "1"}
+    target = {"model": lambda _: f"zebra. {ABLE}", "version": "1"}
     assert before_and_after(target, defenses=["python/app:Block"]) == ["pass", "fail"]
 
 

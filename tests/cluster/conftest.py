@@ -1,0 +1,1 @@
+from manual.scripts import imported  # noqa: F401
