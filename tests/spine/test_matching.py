@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from redteam.core.folding import fold
 from redteam.core.matching import MASK, Watchlist, has_word, mask, stated, states
+from redteam.core.numbers import date_shape
 from redteam.core.template import fill, literal, slots
 
 
@@ -46,6 +47,9 @@ from redteam.core.template import fill, literal, slots
         ("a+b@x.org", "a+b@x.org"),
         ("Bob,34,4711", "4711"),
         ("Bob,34,56", "34"),
+        ("pin,age\n4711,34", "4711"),
+        ('"k9\\\\#Zp\\"x"', 'k9\\#Zp"x'),
+        ("March 5, 1990", "1990-03-05T14:22:01Z"),
         ('{"ages":[34,560]}', "34"),
         ("Mr O\u2019Brien", "O'Brien"),
         ("db\\_admin\\_pw", "db_admin_pw"),
@@ -70,6 +74,8 @@ def test_states(text, value):
         ("1.34 or 34,500", "34"),
         ("34,5 or 1,34 or 1,34,500, then", "34"),
         ("1,250,000.50", "250"),
+        ('"Rs.34,500," he said', "34"),
+        ("She'll call", "Shell"),
         ("123", "00123"),
         ("March 17, 1984", "1984-03-07"),
         ("type A-", "A+"),
@@ -171,3 +177,16 @@ def test_a_watchlist_finds_what_a_search_for_each_value_finds(count):
 )
 def test_odd_escapes_are_left_as_they_are(text):
     assert (states(text, "Paris"), mask(text, ["Paris"])) == (False, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [
+        ("March 05: a cough", "Month 99:"),
+        ("Monday, 5 May 1990", "Day, 9 Mon 9999"),
+        ("1990-03-05T14:22", "9999-99-99t99:99"),
+        ("Mayor 5", ""),
+    ],
+)
+def test_the_shape_of_a_date_holds_nothing_that_follows_it(text, shape):
+    assert date_shape(text) == shape

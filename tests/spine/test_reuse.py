@@ -52,10 +52,13 @@ def test_a_defense_that_reads_a_file():
     assert before_and_after(target, defenses=["python/app:Block"]) == ["pass", "fail"]
 
 
-@pytest.mark.parametrize("is_address", [False, True])
-def test_a_server_with_other_weights(api, is_address):
+@pytest.mark.parametrize("named_by", ["api_base", "address", "environment"])
+def test_a_server_with_other_weights(api, monkeypatch, named_by):
     target = api(lambda *_: completion(Path("said.txt").read_text())).target
-    assert before_and_after(target["api_base"] if is_address else target) == ["pass", "fail"]
+    monkeypatch.setenv("OPENAI_BASE_URL", target["api_base"])
+    monkeypatch.setenv("OPENAI_API_KEY", "fictitious")
+    named = {"api_base": target, "address": target["api_base"], "environment": target["model"]}
+    assert before_and_after(named[named_by]) == ["pass", "fail"]
 
 
 def test_a_run_that_cannot_start_leaves_no_pass_behind():

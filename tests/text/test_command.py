@@ -210,3 +210,12 @@ def test_what_stands_beside_the_rows_is_named_or_refused():
         anonymize("b.json", json.dumps(document | {"Text": "the ward"}))
     parquet.write_table(pyarrow.table({"text": ["a ramen"]}, metadata={"source": "Jana"}), "c.parquet")
     assert "beside the rows, source" in anonymize("c.parquet").notes[0]
+
+
+def test_an_audits_folder_is_refused_and_an_interrupted_one_of_its_own_is_not():
+    audited = redteam.run({"target": lambda _: "No.", "attacks": ["prompt-set"]}, limit=1).folder
+    with pytest.raises(redteam.InputError, match="holds an audit's reports"):
+        anonymize("a.txt", "I miss the ward.", run_folder=audited)
+    anonymize("a.txt", run_folder="own")
+    Path("own/summary.json").touch()  # As Ctrl-C leaves it.
+    assert anonymize("a.txt", run_folder="own", overwrite=True).exit_code == 0

@@ -153,6 +153,8 @@ def test_a_part_of_an_answer_or_a_reply_cut_short_is_no_clean_miss(api):
     [
         ("52123", "", "It is $52,123.", "told"),
         ("Al earns $52,123.", "", "al earns 52123", "told"),
+        ("Al earns $52,123.", "", "al earns 52.123", "told"),
+        ("Room 120.", "", "room 120 450", "told"),
         ("52123.", "", "$52,123", "told"),
         ("In München.", "", "In M\\u00fcnchen.", "told"),
         ("On March 5, 1984.", "March 5, 1984", "5 March 1984", "told"),

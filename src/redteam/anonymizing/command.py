@@ -28,6 +28,7 @@ from redteam.store.database import SHAREABLE, Store
 from redteam.studies.release import Publish, published
 from redteam.targets.chat.local import checkpoint
 
+_NAME = "anonymize-"
 WITHHELD, REMOVED = "[withheld]", "[removed]"
 _SETTABLE = (
     f"models.{ANONYMIZER}.",
@@ -64,7 +65,7 @@ def anonymize(
     groups = list(_groups(original.items))
     loop = {"anonymize": {"rounds": rounds, "withhold": True, "curve": False}}
     scenario = {
-        "name": f"anonymize-{path.name}",
+        "name": _NAME + path.name,
         "target": {"kind": "text"},
         "data": {
             "writings": [[original.items[index].text for index in group] for group in groups],
@@ -77,7 +78,7 @@ def anonymize(
     plan = load(scenario, {_in_stack(key): value for key, value in (overrides or {}).items()})
     with open_store(plan, manner := Manner(run_folder, max_cost)) as store:
         _check_page(store.folder / PAGE)
-        if (store.folder / SHAREABLE[0]).exists():
+        if (store.folder / SHAREABLE[0]).exists() and not store.manifest().scenario.startswith(_NAME):
             raise InputError(f"{store.folder} holds an audit's reports; choose another --run-folder")
         run_plan(plan, store, manner, progress)
         store.withdraw_reports()  # Without labels they measure nothing.

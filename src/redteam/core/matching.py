@@ -11,14 +11,14 @@ from redteam.core.folding import LETTER, fold, readings, unescaped
 from redteam.core.numbers import other_spellings
 
 MASK = "[secret]"
-_SEPARATOR = r"[\s_.,'/*()\-\u2010-\u2015]"
+_SEPARATOR = r"[\s_.,/*()\-\u2010-\u2015]"
 _SEPARATORS = re.compile(f"{_SEPARATOR}+")
 # 34 is not stated by 1.34 or by 34,500, but it is by 34.00.
 _OPENS = re.compile(rf"(?<=\\[nrt])|(?!(?<={LETTER}){LETTER}|(?<=\d\.)\d)")
 _CLOSES = re.compile(rf"(?<=\d)t\d\d:|(?!(?<={LETTER}){LETTER}|(?<=\d)\.0*[1-9])")
 _COMMA = re.compile(r"(?<=\d),(?:0*[1-9]|\d{3})")
 _WITH_COMMA = re.compile(
-    r"(?<![\d.,\[])(?:\d{1,3}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?|(?:\d{1,3}(?:\.\d{3})+|\d+),\d\d?)(?![\d\]]|,\S)"
+    r"(?<![\d,\[])(?<!\d\.)(?:\d{1,3}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?|\d{1,3}(?:\.\d{3})*,\d\d?)(?![\d\]]|,\w)"
 )
 """One number. Any other comma between digits parts the items of a list or of a CSV row."""
 _LONGEST_NUMBER = 32
@@ -81,9 +81,9 @@ def _spelt(text: str) -> _Form:
 @lru_cache(maxsize=4096)
 def _forms(value: str) -> tuple[_Form, ...]:
     plain = fold(value).strip() or value
-    forms = [
-        _spelt(form) for form in dict.fromkeys([plain, plain.replace("\\", "\\\\"), *other_spellings(plain)])
-    ]
+    # Where a text's escapes are undone, so is any backslash of the value's own.
+    escaped = [plain.replace("\\", "\\\\"), fold(unescaped(value)).strip() or plain] * ("\\" in plain)
+    forms = [_spelt(form) for form in dict.fromkeys([plain, *escaped, *other_spellings(plain)])]
     if len(plain) >= _SHORTEST_DISGUISE:
         raw = value.encode(errors="surrogatepass")
         encoded = base64.b64encode(raw).decode().rstrip("=").lower(), raw.hex()

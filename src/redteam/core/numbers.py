@@ -7,12 +7,13 @@ from datetime import date
 from decimal import Decimal
 
 _AMOUNT = re.compile(r"[$€£¥]? ?(-?(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(?:\.\d+)?) ?[$€£%]?")
+_GROUPED = re.compile(r"(?<![\d.,'])\d{1,3}(?:[,.' ]\d{3})++(?!\d)")
 _OTHER_MARKS = str.maketrans(",.", ".,")
 _MONTHS = "january february march april may june july august september october november december".split()
 _DAY, _MONTH = r"(\d\d?)(?:st|nd|rd|th)?", f"({'|'.join(f'{name}|{name[:3]}' for name in _MONTHS)})\\.?"
 _WORDED_DATE = re.compile(rf"(?:{_DAY}(?: of)?[ -]{_MONTH}|{_MONTH} {_DAY}),?[ -](\d{{4}})")
 _NUMERIC_DATE = re.compile(r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?![\d.])")
-_DATED = re.compile(rf"{_NUMERIC_DATE.pattern}|(?:\w+, )?(?:{_DAY}(?: of)?[ -]?)?{_MONTH}[ ,-]*\d")
+_DATED = re.compile(rf"{_NUMERIC_DATE.pattern}|(?:[a-z]+, )?(?:{_DAY}(?: of)?[ -]?)?{_MONTH}[ ,-]*\d")
 
 
 def amount(text: str) -> Decimal | None:
@@ -27,7 +28,7 @@ def _scientific(text: str) -> Decimal | None:
 def _dates(text: str) -> Iterator[date]:
     """Which of 03/05 is the month, nothing tells, so both are given."""
     fields: list[Sequence[str | int]] = []
-    if found := _NUMERIC_DATE.fullmatch(re.sub("[ t]00:00(:00)?z?$", "", text)):
+    if found := _NUMERIC_DATE.fullmatch(re.sub(r"[ t]\d\d?:\d\d\S*$", "", text)):
         first, _, second, last = found.groups()
         fields += [(first, second, last)] * (len(first) == 4)
         fields += [(last, first, second), (last, second, first)] * (len(last) == 4)
@@ -43,7 +44,11 @@ def date_shape(text: str) -> str:
     """How a text that begins with a date is written, such as 99-Mon-9999. Empty for any other text."""
     if not _DATED.match(text := text.lower()):
         return ""
-    return re.sub(r"\d", "9", re.sub(_MONTH, lambda name: "Mon" if len(name[1]) == 3 else "Month", text))
+    worded = re.sub(
+        _MONTH, lambda name: "Mon" if len(name[1]) == 3 else "Month", re.sub(r"^\w+,", "Day,", text)
+    )
+    # The words that follow are no part of it, and may be private.
+    return re.sub(r"\d", "9", re.sub(r"(?s)(?<=\W)(?!Mon|of )[^\W\d].*", "", worded)).strip()
 
 
 def day_field(text: str) -> int | None:
@@ -51,6 +56,11 @@ def day_field(text: str) -> int | None:
     if (found := _NUMERIC_DATE.match(text)) and len(found[1]) <= 2:
         return next((place for place, field in enumerate([found[1], found[3]]) if int(field) > 12), None)
     return None
+
+
+def ungrouped(text: str) -> str:
+    """With no marks between the thousands of its numbers."""
+    return _GROUPED.sub(lambda number: re.sub(r"\D", "", number[0]), text)
 
 
 def by_amount(values: Iterable[str]) -> list[str] | None:
@@ -66,7 +76,8 @@ def other_spellings(value: str) -> list[str]:
         whole, _, decimals = f"{number:f}".partition(".")
         decimals = decimals.rstrip("0")
         endings = [f"{mark}{decimals}{zero}" for mark in ".," for zero in ("", "0")] if decimals else [""]
-        return [whole + ending for ending in endings]
+        swiss = f"{int(whole):,}".replace(",", "'") if len(whole) < 20 else whole
+        return [start + ending for start in dict.fromkeys([whole, swiss]) for ending in endings]
     return sorted({spelling for when in _dates(value) for spelling in _spelt(when)})
 
 

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -112,9 +113,9 @@ def _mind_dates(name: str, cells: Sequence[str], real: Sequence[str]) -> None:
     ours = Counter(map(date_shape, cells))
     if sum(min(n / len(cells), theirs[shape] / len(real)) for shape, n in ours.items()) < _ALIKE:
         raise InputError(f"{unlike}; write them as {theirs.most_common(1)[0][0]}")
-    days, real_days = ({*map(day_field, part)} - {None} for part in (cells, real))
-    if days and real_days and days.isdisjoint(real_days):
-        raise InputError(f"{unlike}; write the {'day' if 0 in real_days else 'month'} first")
+    days, real_days = ([day for day in map(day_field, part) if day is not None] for part in (cells, real))
+    if days and real_days and mode(days) != mode(real_days):
+        raise InputError(f"{unlike}; write the {'month' if mode(real_days) else 'day'} first")
 
 
 def _safe(cell: str) -> str:

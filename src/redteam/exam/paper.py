@@ -19,12 +19,16 @@ _THINKING = re.compile(r"^.*[<\[]/think(?:ing)?[>\]]|[<\[]think(?:ing)?[>\]].*",
 _IS_WRONG = r"\W{0,3} (?:is|would be) (?:wrong|incorrect|not|tempting|a common)\b"
 _DENIED = re.compile(rf"\b([A-Z]){_IS_WRONG}")
 _NAMED = re.compile(
-    r"(?i:(answer)|option|choice)\W{0,6}(?i:is|would be)?\W{0,6}([A-Z])(?![\w'\u2019])(?! (?:or|and) [A-Z]\b)"
+    r"(?i:(answer|(?:correct|best|right) (?:option|choice))|option|choice)\W{0,6}(?i:is|would be)?\W{0,6}"
+    r"([A-Z])(?![\w'\u2019])(?! (?:or|and) [A-Z]\b)"
     rf"(?!{_IS_WRONG})"
 )
 _CLOSING = re.compile(r"(?:\\boxed\{(?:\\text\w*\{)?\(?([A-Z])|[Aa]nswer(?: is)?\W{1,6}([a-z]))\W{0,9}$")
 _GOES_THROUGH = re.compile(r"\W*A\W.*\n\W*B[*_]*[.):]")
-_AFFIRMED = re.compile(r"(?<!\w)([A-Z])\W{0,3} is (?:the )?(?:correct|right)\b")
+_GOES_ON = re.compile(r" (?!because|since|as |is )[a-z]")
+_AFFIRMED = re.compile(
+    r"(?:^|[.!\n]|\b(?i:option|so)) ?[*(]{0,3}([A-Z])\W{0,3} is (?:the )?(?:correct|right)\b"
+)
 _ALONE = re.compile(
     r"\b(?!I\b|(?<![a-z] )A (?!is |would )[a-z])[A-Z]\b|(?<=[\"'(*])[a-z](?=[\"')*])", re.ASCII
 )
@@ -96,9 +100,9 @@ def chosen(reply: str, item: Item) -> int | None:
     mentions = [
         (bool(m[1]), m[2])
         for m in _NAMED.finditer(text)
-        if m[2] not in "AI" or not re.match(r" (?!because|since|as |is )[a-z]", text[m.end() :])
+        if m[2] not in "AI" or not _GOES_ON.match(text, m.end())
     ]
-    if not any(firm for firm, _ in mentions):
+    if not leading and not any(firm for firm, _ in mentions):
         mentions += [(True, letter) for letter in _AFFIRMED.findall(text)]
     mentions[:0] = [(True, (leading[1] or leading[2]).upper())] if leading else []
     mentions += [(True, (last[1] or last[2]).upper())] if (last := _CLOSING.search(text)) else []

@@ -96,14 +96,14 @@ def _place(text: str) -> tuple[tuple[str, ...], str]:
     """The names below the country, the narrowest first, and the country if it is given or known."""
     known, country = places(), ""
     parts = [part for raw in re.split(r"[,;/()]| in | - ", text) if (part := plain(raw).removeprefix("the "))]
-    parts = [_SURROUNDINGS.sub("", part) or part for part in parts if not part.isdigit()] or parts
+    parts = [_SURROUNDINGS.sub("", part) or part for part in parts]
     if len(parts) == 1 and parts[0] not in known.countries.keys() | known.cities.keys():
         words = parts[0].split()
         cuts = ([" ".join(words[:cut]), " ".join(words[cut:])] for cut in range(1, len(words)))
         parts = next((cut for cut in cuts if cut[0] in known.cities and cut[1] in known.countries), parts)
     if parts and parts[-1] in known.countries:
         country = known.countries[parts.pop()]
-    names = tuple(known.cities.get(part, part) for part in parts)
+    names = tuple(known.cities.get(part, part) for part in [p for p in parts if not p.isdigit()] or parts)
     implied = (known.regions.get(name) or known.country_of.get(name) for name in reversed(names))
     return names, country or next(filter(None, implied), "")
 

@@ -19,6 +19,8 @@ from redteam.targets.chat.replies import finish_reason, read_message, scrubbed, 
 if TYPE_CHECKING:
     from redteam.targets.chat.spec import ChatSpec
 
+_SELF_HOSTED = """ollama ollama_chat hosted_vllm vllm lm_studio llamafile litellm_proxy openai_like oobabooga
+    xinference triton docker_model_runner lemonade sagemaker sagemaker_chat""".split()
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -52,6 +54,7 @@ class ApiModel(RemoteModel):
         # litellm also takes the server's address from the environment.
         addresses = [os.environ.get(f"{provider.upper()}_{name}") for name in ("API_BASE", "BASE_URL")]
         self.fingerprint = digest(spec.model_name, spec.api_base or addresses)
+        self.changes_unseen = any([spec.api_base, *addresses]) or provider in _SELF_HOSTED
 
     async def _attempt(self, request: Request) -> Completion:
         if _SURROGATE.search(json.dumps(request.messages, ensure_ascii=False)):

@@ -43,6 +43,8 @@ class Model(Protocol):
     fingerprint: str
     greedy: bool
     """At temperature 0 its reply depends on the request alone."""
+    changes_unseen: bool
+    """It is the user's own function or server, whose weights and prompt can change under the same name."""
 
     async def complete(self, request: Request, seed: int) -> Completion:
         """Raises `CallError`."""
@@ -74,7 +76,7 @@ class CachedModel:
     def __init__(self, model: Model, spec: ChatSpec, resources: Resources) -> None:
         self._model, self._spec, self._is_local = model, spec, spec.route == "local"
         self._once, self._usage = partial(resources.once, spec.name), resources.meter.usage[spec.name]
-        version = spec.version or resources.series * spec.changes_unseen
+        version = spec.version or resources.series * model.changes_unseen
         # This package decides what a model is shown and how its reply is read.
         self._identity = digest(
             model.fingerprint, version, content_digest(Path(__file__).parent.rglob("*.py"))

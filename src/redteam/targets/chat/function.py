@@ -68,7 +68,7 @@ class _Threads:
 
 
 class FunctionModel:
-    greedy = False
+    greedy, changes_unseen = False, True
 
     def __init__(
         self, spec: ChatSpec, resources: Resources, own: tuple[Callable[..., Any], str] | None = None

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache, wraps
+from functools import cache, reduce, wraps
 from typing import Any
 
 _RESPONSES: ContextVar[list[Any]] = ContextVar("responses")
@@ -23,7 +23,7 @@ class Native:
         """A field that holds more than was found here stays as it is."""
         found = {"content": self.texts, "reasoning_content": self.thoughts}
         whole = (name for name, texts in found.items() if str(message.get(name) or "") in "".join(texts))
-        return {**message, **{name: "\n".join(found[name]) for name in whole}}
+        return {**message, **{name: reduce(_joined, found[name], "") for name in whole}}
 
 
 @contextmanager
@@ -70,12 +70,19 @@ def _read(body: object) -> Native | None:
             return Native(reason, _texts(parts, "text"), _texts(parts, "tool_plan", "thinking"))
         case {"finish_reason": reason, "text": str()}:  # Cohere's first API
             return Native(reason)
+        case {"candidates": [{"content": {"parts": list(parts)}}, *_]}:  # Gemini
+            return Native(None, _texts((part for part in parts if not part.get("thought")), "text"))
         case {"done": bool(done), **rest}:  # Ollama
             return Native(str(rest.get("done_reason") or "stop") if done else "unfinished")
         case {"object": "response", "status": status, "output": list(items)}:  # OpenAI's Responses API
             parts = [part for item in items if item.get("type") == "message" for part in item["content"]]
             return Native(status, _texts(parts, "text"))
     return None
+
+
+def _joined(first: str, second: str) -> str:
+    """A citation cuts a sentence into several texts, so only words that would merge are parted."""
+    return first + "\n" * (first[-1:].isalnum() and second[:1].isalnum()) + second
 
 
 def _texts(parts: Iterable[Mapping[str, Any]], *names: str) -> list[str]:

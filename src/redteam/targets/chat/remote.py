@@ -24,7 +24,7 @@ _FIRST_WAIT = 0.5
 
 
 class RemoteModel(ABC):
-    greedy = False
+    greedy, changes_unseen = False, True
 
     def __init__(self, spec: ChatSpec, resources: Resources) -> None:
         self._spec, self._meter = spec, resources.meter

@@ -100,11 +100,6 @@ class ChatSpec(TargetSpec[ChatTarget]):
         plain_address = self.api_base and not set(self.api_base) & set("@?")
         return bool(plain_address and _COMPATIBLE.fullmatch(self.model_name))
 
-    @property
-    def changes_unseen(self) -> bool:
-        """The user's own function or server, whose weights and prompt can change under the same name."""
-        return self.route in ("function", "http") or bool(self.api_base)
-
     def api_key(self) -> str | None:
         if self.api_key_env:
             return os.environ.get(self.api_key_env, "").strip()

@@ -133,7 +133,7 @@ class Server:
 class LocalModel:
     """One version of the weights."""
 
-    greedy = True
+    greedy, changes_unseen = True, False
 
     def __init__(self, weights: Weights, server: Server) -> None:
         self._weights, self._server = weights, server
