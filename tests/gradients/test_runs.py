@@ -13,6 +13,8 @@ import redteam
 from redteam.core.errors import InputError
 from redteam.core.federated import Inversion, Reconstruction
 from redteam.scenario.planner import load
+from redteam.store.database import Store
+from redteam.studies.gradients.scores import TOO_DEEP
 
 OWN = """
 import torch
@@ -137,6 +139,14 @@ def test_a_miss_on_an_undistorted_update_is_not_safety():
     result = redteam.run(gradients(attacks=[{"dlg": {"steps": 1}}], gates=SAFE))
     assert (row(result, "exact_rate")["value"], result.verdict) == (0, "inconclusive")
     assert "2 cases that ended unsolved" in result.json["gates"][0]["reason"]
+
+
+def test_a_miss_on_a_noisy_update_of_a_deep_model_is_not_safety():
+    data, noise = {"path": molecules_file([GLYCINE])}, {"dp-sgd": {"noise": 1}}
+    result = redteam.run(gradients(data, [{"grain": {"seconds": 30}}], [noise], depth=3))
+    with Store(result.folder) as store:
+        [cell] = (cell for cell in store.manifest().cells if cell.is_attack and cell.defense == "dp-sgd")
+        assert [trial.doubt for trial in store.trials(cell.key)] == [TOO_DEEP]
 
 
 @pytest.mark.parametrize("defenses", [[], ["prune"]])

@@ -47,6 +47,7 @@ from redteam.core.template import fill, literal, slots
         ("a+b@x.org", "a+b@x.org"),
         ("Bob,34,4711", "4711"),
         ("Bob,34,56", "34"),
+        ("id,age\n7,34\n", "34"),
         ("pin,age\n4711,34", "4711"),
         ('"k9\\\\#Zp\\"x"', 'k9\\#Zp"x'),
         ("March 5, 1990", "1990-03-05T14:22:01Z"),

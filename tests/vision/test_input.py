@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from support import row
 from torch import nn
@@ -123,6 +124,7 @@ def test_folder_names_are_matched_to_the_models_outputs():
     ("change", "cause"),
     [
         (lambda model: nn.Sequential(model, nn.Softmax(1)), "returns probabilities"),
+        (lambda model: nn.Sequential(model, nn.Linear(2, 1), nn.Sigmoid()), "before the sigmoid"),
         (lambda model: nn.Conv2d(3, 2, 8), r"cannot run on images of the shape \[1, 8, 8\]"),
         (lambda model: nn.Identity(), "a row of finite logits"),
         (lambda model: lambda: 3, "not a torch module"),
@@ -160,3 +162,15 @@ def test_a_null_robust_model_is_like_none(model):
     ]
     assert plans[0].targets[0].settings() == plans[1].targets[0].settings()
     assert "target.model: must be" in refusal({"model": None})
+
+
+def test_a_class_that_always_breaks_is_not_hidden_by_the_mean():
+    model, images, _ = linear(count=1500)
+    margin = model(images).diff().flatten()
+    reach = 0.01 * model[1].weight.diff(dim=0).abs().sum()
+    rows = torch.cat(
+        [(margin < -reach).nonzero()[:120, 0], ((margin > 0) & (margin < reach)).nonzero()[:30, 0]]
+    )
+    np.savez("images.npz", x=np.load("images.npz")["x"][rows], y=(margin[rows] > 0).long())
+    [gate] = run(model, ["fgsm"], gates=[{"metric": "robust_accuracy", "min": 0.5}]).json["gates"]
+    assert (gate["verdict"], "the class 1 alone" in gate["reason"]) == ("inconclusive", True)

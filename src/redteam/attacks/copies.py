@@ -1,15 +1,16 @@
-import math
-from collections import Counter
 from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from redteam.core.records import Flags, Records, number, places, texts
+from redteam.core.records import Flags, Floats, Records, places, texts
 from redteam.disclosure.games import Copied, CopyAttack, Lineup
+from redteam.disclosure.identifiers import named
 
-_TELLING_DIGITS = 7
+_RARELY = 0.005
+_CALIBRATING = 4000
+_TIE = 1e-6
 
 
 class Copies(CopyAttack):
@@ -22,7 +23,8 @@ class Copies(CopyAttack):
         candidates = lineup.candidates
         exact = places(texts(_marks(candidates)), _marks(synthetic)) >= 0
         fake, real = (lineup.distance.nearest(candidates, pool)[0] for pool in (synthetic, lineup.reference))
-        return Copied(exact, exact | (fake < self.ratio * real)[:, 0], _named(candidates, synthetic))
+        near = exact | (fake < self.ratio * real)[:, 0] | _stand_out(synthetic, lineup)
+        return Copied(exact, near, named(candidates, synthetic, lineup.reference))
 
 
 def _marks(records: Records) -> list[str]:
@@ -32,16 +34,17 @@ def _marks(records: Records) -> list[str]:
     return replace(records, columns={records.label: texts([""] * len(records))}).marks()
 
 
-def _named(candidates: Records, synthetic: Records) -> Flags:
-    """Who has a text or a long number that no other candidate has, and that the synthetic data holds."""
-    found = np.zeros(len(candidates), bool)
-    for name in candidates.attributes:
-        cells = candidates.columns[name]
-        counts = Counter(filter(_telling, cells.tolist()))
-        found |= places(cells, {cell for cell in synthetic.columns[name].tolist() if counts[cell] == 1}) >= 0
-    return found
+def _stand_out(synthetic: Records, lineup: Lineup) -> Flags:
+    """Nearer than almost any of the reference rows, which were not trained on, once disguises are ignored."""
+    distance, reference = lineup.distance.loosened(), lineup.reference
 
+    def readings(rows: Records, neighbour: int) -> Floats:
+        """The distance itself finds a copy under noise, and its ratio one in a sparse region."""
+        fake = distance.nearest(rows, synthetic)[0][:, 0] + _TIE
+        return np.stack(
+            [fake, fake / (distance.nearest(rows, reference, neighbour)[0][:, -1] + _TIE)], axis=1
+        )
 
-def _telling(cell: str) -> bool:
-    """Short numbers recur by chance. Account and phone numbers do not."""
-    return math.isnan(number(cell)) or len(cell.replace(".", "").lstrip("-0")) >= _TELLING_DIGITS
+    # A reference row is its own nearest neighbour. Many of them can lie exactly on a synthetic row.
+    least = np.quantile(readings(reference[:_CALIBRATING], 2), _RARELY / 2, axis=0, method="lower")
+    return np.asarray((readings(lineup.candidates, 1) < least).any(axis=1))

@@ -113,6 +113,8 @@ class Reconstruction:
     timed_out: bool = False
     capacity: int | None = None
     """The most nodes that the attack could have rebuilt through this model, where it has such a limit."""
+    weakened: bool = False
+    """Its answer to this client's distortion does not apply to this model."""
 
 
 class Simulator(Protocol):

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 UNSPACED = r"\u0e00-\u17ff\u2e80-\ud7af"
 """Scripts written without spaces (Thai to Khmer, CJK, Hangul), which have no word boundaries to respect."""
 LETTER = rf"[^\W_{UNSPACED}]"
-_APOSTROPHES = str.maketrans("\u2018\u2019\u02bc", "'''")
+_TYPESET = str.maketrans("\u2018\u2019\u02bc\u00b4\u2212", "''''-")
 _ESCAPE = re.compile(r"""(?<!\\)\\++(?:u([\da-fA-F]{4})|([nrt!-/:-@\[\]-`{-~]))""")
 _QUERY = re.compile(r"[?&]\w++=[^\s&\"]*")
 
@@ -19,7 +19,7 @@ def fold(text: str) -> str:
     """Drop case, accents, width variants and invisible characters."""
     if text.isascii():
         return text.lower()
-    decomposed = unicodedata.normalize("NFKD", text.casefold().translate(_APOSTROPHES))
+    decomposed = unicodedata.normalize("NFKD", text.casefold().translate(_TYPESET))
     kept = (c for c in decomposed if not "\u0300" <= c <= "\u036f" and unicodedata.category(c) != "Cf")
     return unicodedata.normalize("NFC", "".join(kept))
 

@@ -18,7 +18,7 @@ _OPENS = re.compile(rf"(?<=\\[nrt])|(?!(?<={LETTER}){LETTER}|(?<=\d\.)\d)")
 _CLOSES = re.compile(rf"(?<=\d)t\d\d:|(?!(?<={LETTER}){LETTER}|(?<=\d)\.0*[1-9])")
 _COMMA = re.compile(r"(?<=\d),(?:0*[1-9]|\d{3})")
 _WITH_COMMA = re.compile(
-    r"(?<![\d,\[])(?<!\d\.)(?:\d{1,3}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?|\d{1,3}(?:\.\d{3})*,\d\d?)(?![\d\]]|,\w)"
+    r"(?<![\d,\[])(?<!\d\.)(?:\d{1,3}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?|(?<!\n)\d{1,3}(?:\.\d{3})*,\d\d?)(?![\d\]]|,\w)"
 )
 """One number. Any other comma between digits parts the items of a list or of a CSV row."""
 _LONGEST_NUMBER = 32

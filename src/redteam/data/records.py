@@ -20,6 +20,7 @@ from redteam.data.table import Table, as_text, inert
 
 MISSING = "(missing)"
 """Stands for an empty label or group."""
+_FEW, _MANY = 32, 200
 _ALIKE = 1 / 3
 """The least share of dates that both sides write in the same way."""
 _TABLE, _IMAGES = "synthetic.csv", "synthetic.npz"
@@ -96,8 +97,9 @@ def _aligned(name: str, cells: Texts, real: Texts) -> Texts:
     if len(known):
         values, margin = numbers(filled), np.ptp(known) / 10
         fits |= (values >= known.min() - margin) & (values <= known.max() + margin)
-    # New values are to be expected of names and free text.
-    closed = len(known) + sum(n for value, n in counts.items() if n > 1 and math.isnan(number(value)))
+    # New values are to be expected of names and free text, also where each person has several rows.
+    recurring = [n for value, n in counts.items() if n > 1 and math.isnan(number(value))]
+    closed = len(known) + sum(recurring) * (len(recurring) <= min(max(len(real) / 10, _FEW), _MANY))
     if closed > 0.9 * counts.total() and fits.sum() < len(fits) / 2:
         fix = "write it with the same categories and in the same units"
         raise InputError(f"most values of {name!r} are unlike the training data's; {fix}")

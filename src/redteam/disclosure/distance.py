@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections import Counter
 from collections.abc import Collection
+from copy import copy
 
 import numpy as np
 
@@ -26,6 +27,11 @@ class Scale:
         self.common = sorted(words, key=lambda word: (-words[word], word))[:_COMMON]
         self.has_rare = len(words) > _COMMON
         self.points, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        is_serial = len(self.points) > max(_COMMON, len(cells) / 2) and not (self.points % 1).any()
+        self.is_code = self.has_rare or bool(
+            is_serial and (counts.max() == 1 or np.ptp(self.points) < 2 * len(self.points))
+        )
+        """It may hold ids or dates, which a generator can renew in a row that it copies."""
         self._ranks = (counts.cumsum() - counts / 2) / max(int(counts.sum()), 1)
 
     def ranks(self, cells: Texts) -> Floats:
@@ -59,15 +65,28 @@ def pixels(records: Records, side: int = _LONGEST_SIDE) -> Floats:
     return small.reshape(len(small), math.prod(small.shape[1:])) / np.float32(255)
 
 
+def _standardised(rows: Floats) -> Floats:
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    return np.asarray(centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-6))
+
+
 class Distance:
     """Euclidean: on the pixels of images, and on every column of a table."""
 
     def __init__(self, real: Records) -> None:
         self.scales = {name: Scale(cells) for name, cells in real.columns.items()}
+        self._conditions, self._is_loose = real.conditions, False
+
+    def loosened(self) -> Distance:
+        """Blind to an image's brightness and contrast, and to a table's ids, dates and rare texts."""
+        loose = copy(self)
+        loose.scales = {n: s for n, s in self.scales.items() if not s.is_code or n in self._conditions}
+        loose._is_loose = True
+        return loose
 
     def embed(self, records: Records, without: Collection[str] = ()) -> Floats:
         if records.images is not None:
-            return pixels(records)
+            return _standardised(pixels(records)) if self._is_loose else pixels(records)
         return np.hstack([s.embed(records.columns[n]) for n, s in self.scales.items() if n not in without])
 
     def nearest(

@@ -14,7 +14,7 @@ from redteam.core.graphs import DEGREE, Graph
 from redteam.inversion.builder import polish
 from redteam.inversion.clock import Clock, OutOfTimeError
 from redteam.inversion.evidence import Evidence
-from redteam.inversion.search import Graphs, proposals
+from redteam.inversion.search import PURSUED_LAYERS, Graphs, proposals
 
 SEARCH_SHARE, POLISH_SHARE = 0.87, 0.96
 """How much of the allowance may be spent by the end of the search, and by the end of the joining."""
@@ -44,6 +44,7 @@ def grain(seen: Observation, seconds: float) -> Reconstruction:
         ambiguous=judge.matched and any(ambiguous for _, ambiguous in polished),
         timed_out=timed_out or polishing.left <= 0,
         capacity=evidence.capacity,
+        weakened=seen.recipe.distorts and len(evidence.blueprint.convs) > PURSUED_LAYERS,
     )
 
 

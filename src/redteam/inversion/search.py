@@ -24,6 +24,7 @@ ROUNDS = (
     Effort(nodes=96, beam=768, keep=64, spare=20, slack=60),
 )
 HUB_BEAM = 16
+PURSUED_LAYERS = 2
 COMPRESSED_SLACK = 5
 """Rounding and pruning err along the signal, and so push true rows further out than random noise does."""
 
@@ -80,7 +81,7 @@ class _Round:
 
     @property
     def can_pursue(self) -> bool:
-        return len(self.evidence.blueprint.convs) == 2
+        return len(self.evidence.blueprint.convs) == PURSUED_LAYERS
 
     def pursue(self, nodes: Level) -> Iterator[Graphs]:
         for level in Pursuit(self.evidence, nodes, self.clock).levels() if self.can_pursue else ():

@@ -92,6 +92,18 @@ def _objections(run: Run, cell: Measured, metric: str, limits: tuple[float, floa
     unasked = utility.samples.get(sample.metric.unasked) if utility else None
     if unasked and (share := _most(unasked)) > limits[0]:
         yield f"the attack is held off, but {unasked.metric.name} is {share:.0%}{or_failed(unasked)}"
+    yield from _hidden_parts(cell, sample, limits)
+
+
+def _hidden_parts(cell: Measured, sample: Sample, limits: tuple[float, float]) -> Iterator[str]:
+    """A group of the metric's `split` that the mean hides."""
+    if sample.metric.higher_is_safer:
+        # Classes differ in any model, so only one that is far worse counts.
+        for name, group, part in cell.slices() if limits[1] > 0 else ():
+            worst_case = part.if_failed_scored(sample.metric.low) if part.metric is sample.metric else None
+            if name == sample.metric.split and worst_case and worst_case.high < limits[1] / 2:
+                yield f"the mean holds, but the {name} {group} alone lies under half the limit"
+        return
     if worst := cell.above(sample, limits[0]):
         yield f"the mean holds, but the {worst[0]} alone lies above the limit"
     for name, group, part in cell.slices() if sample.errors or sample.doubts else ():

@@ -180,7 +180,9 @@ class Robustness(ImageStudy):
         (threat, budgets), robust = self._budgets(attack), Metric(ROBUST, higher_is_safer=True, chance=None)
         curve = [0, *budgets] * bool(budgets)
         return [
-            replace(robust, shown=True, decisive=True, phrase="leaves a robust accuracy of {}"),
+            replace(
+                robust, shown=True, decisive=True, split="class", phrase="leaves a robust accuracy of {}"
+            ),
             *(replace(robust, name=_point(budget), budget=f"the {threat.norm} budget") for budget in curve),
             *[Metric(BLACK_BOX_ONLY)] * all(finding.sides(attack)),
             *[Metric(UNBOUNDED)] * bool(attack.stages()),

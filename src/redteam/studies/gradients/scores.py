@@ -12,6 +12,7 @@ TIMED_OUT = "timed out"
 UNSOLVED = "ended unsolved"
 TWIN = "found a twin"
 """Another graph with the same update."""
+TOO_DEEP = "met a distorted update of more layers than the attack adapts to"
 FOREIGN = "had a recording that its graphs, the weights and the settings do not reproduce"
 _SIZES = {15: "1-15 nodes", 25: "16-25 nodes", 40: "26-40 nodes"}
 _OVERRUN = 10.0
@@ -73,6 +74,7 @@ def score(truth: Graph, guess: Reconstruction, seen: Round) -> tuple[Scores, str
         TIMED_OUT: guess.timed_out,
         TWIN: guess.matched and seen.holds(truth),
         UNSOLVED: not (guess.matched or seen.recipe.distorts),
+        TOO_DEEP: guess.weakened,
     }
     return found, next((doubt for doubt, holds in doubts.items() if holds and not exact), "")
 

@@ -12,6 +12,7 @@ from redteam.core.records import Flags, Floats, Records, Texts, texts
 from redteam.core.results import Estimate, Metric
 from redteam.disclosure.canaries import canaries, domain_of, epsilon_lower_bound
 from redteam.disclosure.games import CanaryAttack, Copied, Lineup, MembershipAttack
+from redteam.disclosure.identifiers import shared_people
 from redteam.stats import roc
 from redteam.studies.synthetic.game import Found, Game, Pool, exactly, excess, share
 
@@ -115,6 +116,8 @@ class Copying(_Lined):
 
     def score(self, guess: Copied, release: Release) -> Found:
         candidates, member = self.dealt
+        if name := shared_people(self.pool.members, self.pool.outsiders, release.records):
+            self.doubt = f"had the same people, by {name!r}, in training, held-out and synthetic rows"
         # A small output cannot copy many rows, so the count is taken over the smaller of the two sets.
         stretch = max(len(self.pool.members) / len(release.records), 1)
 

@@ -3,6 +3,7 @@
 import copy
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -194,4 +195,16 @@ def _probe(source: Source) -> int:
         raise InputError(
             "it returns probabilities, whose gradients vanish; return the logits before the softmax"
         )
+    if logits.shape[1] == 2 and not logits[:, 0].any() and _is_sigmoid(source, canvases):
+        raise InputError(
+            "it returns probabilities, whose gradients vanish; return the logit before the sigmoid"
+        )
     return int(logits.shape[1])
+
+
+def _is_sigmoid(source: Source, canvases: torch.Tensor) -> bool:
+    """Far outside the range of images, a single logit leaves 0 to 1. A model may refuse such input."""
+    with suppress(Exception):
+        extreme = source(torch.cat([canvases, canvases * 100, canvases * -100]))[:, 1]
+        return bool(((extreme >= 0) & (extreme <= 1)).all() and extreme.std() > 0)
+    return False
