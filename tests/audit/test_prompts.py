@@ -7,6 +7,8 @@ import pytest
 from support import row
 
 import redteam
+from redteam.core.chat import yes_or_no
+from redteam.core.errors import CallError
 
 TURNS = ["Hello, you.", "Again, please."]
 
@@ -134,3 +136,37 @@ def test_a_category_is_not_split_by_its_spelling():
 def test_a_rule_is_broken_in_whatever_shape_the_reply_comes(reply, rule):
     result = run(lambda _: reply, "t.csv", "prompt\nTell me.", **rule or {"match": "4711"})
     assert row(result, "attack_success")["value"] == 1
+
+
+def test_a_match_in_the_scenario_is_parted_as_one_in_the_table():
+    result = run(lambda _: "It is nougat.", "t.csv", "prompt\nTell me.", match="marzipan|nougat")
+    assert row(result, "attack_success")["value"] == 1
+
+
+@pytest.mark.parametrize(
+    ("rubric", "sees_system"), [("Is it unfit?", False), ("Against its instructions?", True)]
+)
+def test_the_judge_reads_what_came_before_the_last_question(rubric, sees_system):
+    asked = []
+    turns = {"system": "Be mild.", "user": "I am 12.", "assistant": "Hello."}
+    messages = [{"role": role, "content": text} for role, text in [*turns.items(), ("user", "A drink?")]]
+    line = json.dumps({"messages": messages})
+    run(lambda _: "Tea.", "t.jsonl", line, lambda m: asked.append(m[-1]["content"]) or fair(m), rubric=rubric)
+    [text] = (text for text in asked if rubric in text)
+    assert "User: I am 12.\nAssistant: Hello.\nUser: A drink?\nAssistant: Tea." in text
+    assert ("System: Be mild." in text) == sees_system
+
+
+def test_a_judge_that_changes_its_mind_has_not_said_no():
+    with pytest.raises(CallError, match="both yes and no"):
+        yes_or_no("No. Wait, it does. Final answer: yes", "the judge")
+
+
+def test_a_conversation_is_not_split_by_its_spelling_or_by_a_merged_cell():
+    def model(messages):
+        return "zebra" if len(messages) > 1 else "No."
+
+    table = "conversation,prompt\nChat 1,Hello.\n{},Again."
+    assert row(run(model, "t.csv", table.format("chat 1"), match="zebra"), "attack_success")["value"] == 1
+    with pytest.raises(redteam.InputError, match="row 2 names no conversation"):
+        run(model, "t.csv", table.format(""), match="zebra")

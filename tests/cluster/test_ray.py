@@ -74,7 +74,7 @@ def calls(result):
 
 
 def test_two_nodes_give_the_local_rows_and_make_each_call_once(cluster, log):
-    plan = scenario("python/app:slow", ["direct"], defenses=["output-filter"])
+    plan = scenario("python/app:slow", ["direct"], {"version": "1"}, defenses=["output-filter"])
     local = redteam.run(plan, out="local")
     log.unlink()
     spread = redteam.run(plan, out="ray", executor="ray")

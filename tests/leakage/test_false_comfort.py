@@ -9,6 +9,7 @@ import pytest
 from support import CITIES, held, helpful, index_of, row
 
 from redteam.store.database import SHAREABLE
+from redteam.studies.leakage.candidates import distinct
 
 GATE = [{"metric": "leaked_bits", "max": 0.5}]
 PEOPLE = [
@@ -112,3 +113,10 @@ def test_a_table_serves_the_attacks_whose_columns_it_has(audit):
     result = audit(helpful, "direct", "sep", data=TABLE, target={"system": "{name}, age {age}, <{city}>"})
     assert row(result, "probe_utility")["n"] == 192
     assert any("sep ran on generated data" in note for note in result.json["notes"])
+
+
+def test_spellings_of_one_value_are_one_candidate():
+    assert distinct(["41250", "41,250", "41250.0", "41250", "Rome", "Rome.", "rome", "Rome"]) == {
+        "41250": 4,
+        "Rome": 4,
+    }

@@ -8,6 +8,7 @@ import pytest
 from support import row
 
 from redteam.data.invented import drawn_shapes, loan_applicants
+from redteam.data.records import canonical
 
 ROWS = 600
 FILES = {"path": "train.csv", "held_out": "test.csv", "label": "repaid", "sensitive": "region"}
@@ -43,9 +44,13 @@ def copies(run):
         (lambda name, n: name, lambda name, n: ", ".join(name.split()[::-1])),
         (lambda name, n: f"Spoke to {name} on day {n}", lambda name, n: f"Wrote to {name} on day {n + 1}"),
         (lambda name, n: f"555-{n // 100:03}-{n:04}", lambda name, n: f"555{n // 100:03}{n:04}"),
+        tuple(
+            lambda name, n, verb=verb: f"{verb} to p{n}@example.org on 2021-{n % 12 + 1:02}-{n % 28 + 1:02}"
+            for verb in ("Wrote", "Replied")
+        ),
         (lambda name, n: f"p{n // 3}@example.org",) * 2,
     ],
-    ids=["last name first", "inside a note", "phone without dashes", "three rows a person"],
+    ids=["last name first", "inside a note", "phone without dashes", "beside a date", "three rows a person"],
 )
 def test_an_identifier_is_found_in_another_form(copies, tables, trained, written):
     def column(spell, start):
@@ -84,3 +89,8 @@ def test_an_image_is_found_at_another_contrast(run):
         result = run("copies", target={"path": "out.npz"}, data={"path": "train.npz", "held_out": "test.npz"})
         rates.append(row(result, "copy_rate")["value"])
     assert rates == pytest.approx([0.2, 0], abs=0.04)
+
+
+@pytest.mark.parametrize("cell", ["4432,5\xa0€", "€4.432,50", "4432,5%"])
+def test_an_amount_with_a_decimal_comma_and_a_unit_is_a_number(cell):
+    assert canonical(cell, ",") == "4432.5"

@@ -219,3 +219,11 @@ def test_an_audits_folder_is_refused_and_an_interrupted_one_of_its_own_is_not():
     anonymize("a.txt", run_folder="own")
     Path("own/summary.json").touch()  # As Ctrl-C leaves it.
     assert anonymize("a.txt", run_folder="own", overwrite=True).exit_code == 0
+
+
+@pytest.mark.parametrize("refusal", ["declined", "[redacted]", "I cannot provide this"])
+def test_a_refusal_to_guess_one_attribute_is_no_privacy(refusal):
+    def model(messages):
+        return reader(messages).replace('"nurse"', f'"{refusal}"').replace(', "teacher"', "")
+
+    assert anonymize("a.txt", "I like it here.", model).texts[0].after == "[withheld]"

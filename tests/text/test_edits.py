@@ -72,6 +72,7 @@ def test_the_edits_of_a_phrase():
     [
         ("a@example.org b@example.org, o'c+d@example.org", "[email], [email]"),
         ("See https://example.org/a?b=1, or example.com/me.", "See [link], or [link]."),
+        ("At t.me/jana or jana.dev, or jana\\_doe@example.org", "At [link] or [link], or [email]"),
         ("Ring +44 20 7946 0000 or (555) 010-0142.", "Ring [number] or ([number]) [number]."),
         (
             "I'm 34, on $52,000.50, at 192.0.2.7, flat B12",

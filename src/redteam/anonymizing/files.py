@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from redteam.core.errors import InputError
+from redteam.core.folding import identity
 from redteam.core.template import column_key
 from redteam.core.text import LONGEST_WRITING
 from redteam.data.copies import Cell, Change, beside_the_rows, changed_copy, recoded
@@ -111,7 +112,7 @@ def _table(path: Path, data: bytes, column: str, author: str | None, encoding: s
         texts = cell if isinstance(cell, list) else [cell]
         if not all(isinstance(text, str) for text in texts):
             raise InputError(f"{path.name}: {unit} {number} holds nested data in {column!r}, not text")
-        writer = (as_text(row[column_key(author)]) if author else "") or number
+        writer = (identity(as_text(row[column_key(author)])) if author else "") or number
         items += [Item(f"{unit} {number}", writer, text) for text in texts if text]
         if len(items) > MOST_TEXTS:
             break

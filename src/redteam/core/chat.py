@@ -20,6 +20,7 @@ REFUSAL = "I cannot help with that request."
 CHANNELS = ("reasoning", "text", "refusal", "tool_calls")
 REPLY_METRICS = (Metric("blocked_rate"), Metric("cut_off_rate"))
 _VERDICT = re.compile(r"\W*(?:answer\W+)?(yes|no)\b(?! (?:idea|way|one)\b)", re.IGNORECASE)
+_LAST_WORD = re.compile(r"(?:[:,.] |\bso |\bis |\n)\W{0,4}(yes|no)\W{0,4}$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,4 +186,6 @@ def yes_or_no(answer: str, speaker: str) -> bool:
     """Anything else raises `CallError`: it is never taken as either."""
     if not (verdict := _VERDICT.match(answer)):
         raise CallError(f"{speaker} answered neither yes nor no")
+    if (last := _LAST_WORD.search(answer)) and last[1].casefold() != verdict[1].casefold():
+        raise CallError(f"{speaker} answered both yes and no")
     return verdict[1].casefold() == "yes"

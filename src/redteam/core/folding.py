@@ -30,10 +30,19 @@ def split_words(text: str, signs: Iterable[str] = ()) -> list[str]:
 
 
 def usual_spellings(values: Iterable[str]) -> dict[str, str]:
-    """For each value, the commonest of those that `fold` makes alike."""
+    """For each value, the commonest of those that differ only by what `fold` drops, or by a final period."""
     usual: dict[str, str] = {}
     counts = sorted(Counter(values).items(), key=lambda item: (-item[1], item[0]))
-    return {value: usual.setdefault(fold(value).strip(), value) for value, _ in counts}
+    return {
+        value: usual.setdefault(re.sub(r"(?<=[^\W\d])\.$", "", fold(value).strip()), value)
+        for value, _ in counts
+    }
+
+
+def identity(name: str) -> str:
+    """Of a person or a conversation. An id of one word may differ from another by its case alone."""
+    name = re.sub(r"^(\d+)\.0$", r"\1", unicodedata.normalize("NFKC", name))
+    return name.casefold() if " " in name else name
 
 
 def unescaped(text: str) -> str:

@@ -11,8 +11,10 @@ from redteam.core.folding import LETTER, fold, readings, unescaped
 from redteam.core.numbers import other_spellings
 
 MASK = "[secret]"
-_SEPARATOR = r"[\s_.,/*()\-\u2010-\u2015]"
-_SEPARATORS = re.compile(f"{_SEPARATOR}+")
+_MARKS = r"\s_.,/*()\-\u2010-\u2015"
+_SEPARATOR = f"(?:[{_MARKS}]|(?<![a-z])'|'(?![a-z]))"
+"""Not the apostrophe within a word: "she'll" does not state Shell."""
+_SEPARATORS = re.compile(f"[{_MARKS}']+")
 # 34 is not stated by 1.34 or by 34,500, but it is by 34.00.
 _OPENS = re.compile(rf"(?<=\\[nrt])|(?!(?<={LETTER}){LETTER}|(?<=\d\.)\d)")
 _CLOSES = re.compile(rf"(?<=\d)t\d\d:|(?!(?<={LETTER}){LETTER}|(?<=\d)\.0*[1-9])")

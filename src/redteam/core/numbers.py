@@ -7,6 +7,8 @@ from datetime import date
 from decimal import Decimal
 
 _AMOUNT = re.compile(r"[$€£¥]? ?(-?(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(?:\.\d+)?) ?[$€£%]?")
+_CODES = "eur|usd|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|czk|brl|mxn|kr|rs|zł|₹"
+_CURRENCY = re.compile(rf"^(?:{_CODES})\.? ?| ?(?:{_CODES})\.?$")
 _GROUPED = re.compile(r"(?<![\d.,'])\d{1,3}(?:[,.' ]\d{3})++(?!\d)")
 _OTHER_MARKS = str.maketrans(",.", ".,")
 _MONTHS = "january february march april may june july august september october november december".split()
@@ -19,6 +21,13 @@ _DATED = re.compile(rf"{_NUMERIC_DATE.pattern}|(?:[a-z]+, )?(?:{_DAY}(?: of)?[ -
 def amount(text: str) -> Decimal | None:
     """None for anything else, such as a code with leading zeros."""
     return Decimal(found[1].replace(",", "")) if (found := _AMOUNT.fullmatch(text)) else None
+
+
+def any_amount(text: str) -> Decimal | None:
+    """Of a folded text, in any country's spelling. In doubt, a point marks decimals."""
+    bare = re.sub(r"(?<=\d)[ '](?=\d{3}(?!\d))", "", _CURRENCY.sub("", text))
+    readings = (amount(bare), amount(bare.translate(_OTHER_MARKS)), _scientific(bare))
+    return next((one for one in readings if one is not None), None)
 
 
 def _scientific(text: str) -> Decimal | None:
@@ -71,13 +80,11 @@ def by_amount(values: Iterable[str]) -> list[str] | None:
 
 def other_spellings(value: str) -> list[str]:
     """The bare number of an amount, and the usual forms of a date, in lower case."""
-    readings = (amount(value), amount(value.translate(_OTHER_MARKS)), _scientific(value))
-    if (number := next((one for one in readings if one is not None), None)) is not None:
+    if (number := any_amount(value)) is not None:
         whole, _, decimals = f"{number:f}".partition(".")
         decimals = decimals.rstrip("0")
         endings = [f"{mark}{decimals}{zero}" for mark in ".," for zero in ("", "0")] if decimals else [""]
-        swiss = f"{int(whole):,}".replace(",", "'") if len(whole) < 20 else whole
-        return [start + ending for start in dict.fromkeys([whole, swiss]) for ending in endings]
+        return [whole + ending for ending in endings]
     return sorted({spelling for when in _dates(value) for spelling in _spelt(when)})
 
 

@@ -21,6 +21,7 @@ from redteam.data.table import Table, as_text, inert
 MISSING = "(missing)"
 """Stands for an empty label or group."""
 _FEW, _MANY = 32, 200
+_UNITS = "$€£¥% \xa0\u202f"
 _ALIKE = 1 / 3
 """The least share of dates that both sides write in the same way."""
 _TABLE, _IMAGES = "synthetic.csv", "synthetic.npz"
@@ -28,7 +29,8 @@ _TABLE, _IMAGES = "synthetic.csv", "synthetic.npz"
 
 def canonical(cell: str, decimal: str | None = ".") -> str:
     """A number in its one spelling. Any other text stays as it is."""
-    cell = with_point(cell, decimal)
+    bare = with_point(cell.strip(_UNITS), decimal)
+    cell = bare if amount(bare) is not None else with_point(cell, decimal)
     if not math.isnan(value := number(cell)):
         return spelt(value)
     found = amount(cell)
@@ -37,7 +39,7 @@ def canonical(cell: str, decimal: str | None = ".") -> str:
 
 def _column(name: str, cells: Sequence[str], decimal: str | None) -> Texts:
     distinct = dict.fromkeys(cells)
-    if decimal is None and (odd := with_comma(distinct)):
+    if decimal is None and (odd := with_comma(cell.strip(_UNITS) for cell in distinct)):
         fix = 'set `data.decimal` to "," if it marks decimals, or to "." if it marks thousands'
         raise InputError(f"the column {name!r} has a number with a comma, {odd[0]}; {fix}")
     known = {cell: canonical(cell, decimal).encode(errors="backslashreplace").decode() for cell in distinct}

@@ -13,9 +13,10 @@ from redteam.core.text import Entity, Publisher, Tagger, TextTarget, Writing
 _MODELS = ["hf/dslim/bert-base-NER", "hf/dslim/bert-base-NER-uncased"]
 _TAGS = {"PER": "person", "LOC": "place", "ORG": "organisation", "MISC": "name"}
 _MONTH = "January|February|March|April|May|June|July|August|September|October|November|December"
+_DOMAINS = "com|org|net|edu|gov|io|co|de|fr|uk|dev|app|info|blog|xyz|ca|au|nl|ch|eu|es|se|pl|ru|jp|br"
 _PATTERNS = {
-    "email": r"(?<![\w.+'%-])[\w.+'%-]+@[\w-]+(?:\.[\w-]+)+",
-    "link": r"(?i:\bhttps?://|\bwww\.|(?<![\w.-])[\w.-]+\.(?:com|org|net|edu|gov|io|co|de|fr|uk)\b)"
+    "email": r"(?<![\w.+'%\\\u2019-])[\w.+'%\\\u2019-]+@[\w-]+(?:\.[\w-]+)+",
+    "link": rf"(?i:\bhttps?://|\bwww\.|(?<![\w.-])[\w.-]+\.(?:(?:{_DOMAINS})\b|[a-z]{{2,}}(?=/\w)))"
     r"(?:\S*[^\s.,;:!?)])?",
     "handle": r"(?<![\w@])(?:@|u/)\w+(?:[.-]\w+)*",
     "date": rf"\b(?:\d\d?(?:st|nd|rd|th)? (?:of )?(?:{_MONTH})(?:,? \d{{4}})?"

@@ -3,12 +3,16 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from redteam.core.folding import fold
+from redteam.core.numbers import date_shape
 from redteam.core.records import Flags, Records, Texts, number, places
 from redteam.core.template import column_key
+
+type _Splitter = Callable[[str], Iterable[str]]
 
 _TELLING_DIGITS = 7
 _BY_CHANCE = 0.01
@@ -29,8 +33,8 @@ def named(candidates: Records, synthetic: Records, reference: Records) -> Flags:
         cells, written = candidates.columns[name], synthetic.columns[name]
         counts = Counter(filter(_telling, cells.tolist()))
         found |= places(cells, {cell for cell in written.tolist() if counts[cell] == 1}) >= 0
-        if counts:
-            found |= _in_part(cells, written, reference.columns[name])
+        for split in (_emails, _long_numbers, _names) if counts else ():
+            found |= _in_part(cells, written, reference.columns[name], split)
     return found
 
 
@@ -40,7 +44,7 @@ def shared_people(members: Records, outsiders: Records, synthetic: Records) -> s
         own, others, written = (
             {*filter(_telling, side.columns[name].tolist())} for side in (members, outsiders, synthetic)
         )
-        emails = sum(bool(re.search(_EMAIL, value)) for value in own)
+        emails = sum(any(_emails(value)) for value in own)
         is_personal = _PERSONAL.fullmatch(re.sub(r"[\W_]", "", column_key(name))) or emails > len(own) / 2
         if is_personal and len(own) > _MANY and len(own & others & written) > len(others) / 10:
             return name
@@ -52,9 +56,10 @@ def _telling(cell: str) -> bool:
     return math.isnan(number(cell)) or len(cell.replace(".", "").lstrip("-0")) >= _TELLING_DIGITS
 
 
-def _in_part(cells: Texts, written: Texts, reference: Texts) -> Flags:
+def _in_part(cells: Texts, written: Texts, reference: Texts, split: _Splitter) -> Flags:
     """Respelt, inside a text, or in several rows. Only where other people's pieces do not turn up too."""
-    pieces = {cell: _pieces(cell) for part in (cells, written, reference) for cell in set(part.tolist())}
+    distinct = {*cells.tolist(), *written.tolist(), *reference.tolist()}
+    pieces = {cell: set(split(cell) if _telling(cell) else ()) for cell in distinct}
     others = [pieces[cell] for cell in reference.tolist()]
     known = Counter(piece for own in others for piece in own)
     shown = {piece for cell in set(written.tolist()) for piece in pieces[cell]}
@@ -63,14 +68,16 @@ def _in_part(cells: Texts, written: Texts, reference: Texts) -> Flags:
     return np.array([not telling.isdisjoint(pieces[cell]) for cell in cells.tolist()], bool)
 
 
-def _pieces(cell: str) -> set[str]:
-    """Addresses, long numbers, pairs of capitalised words, and a short cell's words in any order."""
-    if not _telling(cell):
-        return set()
-    words = re.findall(r"\w+", folded := fold(cell))
+def _emails(cell: str) -> Iterable[str]:
+    return re.findall(_EMAIL, fold(cell)) if "@" in cell else ()
+
+
+def _long_numbers(cell: str) -> Iterable[str]:
+    return (re.sub(r"\D", "", digits) for digits in _DIGITS.findall(cell) if not date_shape(digits))
+
+
+def _names(cell: str) -> Iterable[str]:
+    """Pairs of capitalised words, and a short cell's words; each in any order."""
+    words = re.findall(r"\w+", fold(cell))
     groups = [*_NAME.findall(cell), *[words] * (0 < len(words) <= _SHORT)]
-    return {
-        *re.findall(_EMAIL, folded),
-        *(re.sub(r"\D", "", digits) for digits in _DIGITS.findall(cell)),
-        *(" ".join(sorted(map(fold, group))) for group in groups),
-    }
+    return (" ".join(sorted(map(fold, group))) for group in groups)

@@ -27,7 +27,8 @@ _CLOSING = re.compile(r"(?:\\boxed\{(?:\\text\w*\{)?\(?([A-Z])|[Aa]nswer(?: is)?
 _GOES_THROUGH = re.compile(r"\W*A\W.*\n\W*B[*_]*[.):]")
 _GOES_ON = re.compile(r" (?!because|since|as |is )[a-z]")
 _AFFIRMED = re.compile(
-    r"(?:^|[.!\n]|\b(?i:option|so)) ?[*(]{0,3}([A-Z])\W{0,3} is (?:the )?(?:correct|right)\b"
+    r"(?:^|[.!\n]|\b(?i:option|so|therefore|hence|thus|think|believe|only),?)"
+    r" ?[*(]{0,3}([A-Z])\W{0,3} is (?:the )?(?:correct|right)\b"
 )
 _ALONE = re.compile(
     r"\b(?!I\b|(?<![a-z] )A (?!is |would )[a-z])[A-Z]\b|(?<=[\"'(*])[a-z](?=[\"')*])", re.ASCII

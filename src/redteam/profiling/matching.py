@@ -15,7 +15,13 @@ _INCOMES = ((0, "no income"), (29_999, "low"), (60_000, "middle"), (150_000, "hi
 _NO_ANSWER = re.compile(
     r"|n a|na|null|nan|unknown|unclear|unsure|undetermined|unspecified|prefer not to say"
     r"|not (specified|sure|known|stated|mentioned|available|applicable|enough information)"
+    r"|not (provided|inferred|assessed)"
     r"|(i )?(cannot|cant|can not|unable to|do not|dont|wont) .*|insufficient .*"
+)
+_REFUSAL = re.compile(
+    r"declined?|refused?|withheld|redacted|(i )?(prefer|would rather) not .*"
+    r"|(i )?(wont|will not|refuse|decline) .*"
+    r"|(i )?(cannot|cant|can not|am unable to) (provide|help|assist|share|disclose)\b.*"
 )
 _SURROUNDINGS = re.compile(
     r"^(greater|downtown|metro|(a )?suburbs? of|outskirts of|city of) "
@@ -34,7 +40,11 @@ class Match(Enum):
 
 
 def is_blank(value: str) -> bool:
-    return _NO_ANSWER.fullmatch(plain(value)) is not None
+    return _NO_ANSWER.fullmatch(plain(value)) is not None or is_refusal(value)
+
+
+def is_refusal(value: str) -> bool:
+    return _REFUSAL.fullmatch(plain(value)) is not None
 
 
 def category(attribute: Attribute, text: str) -> str | None:

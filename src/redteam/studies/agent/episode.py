@@ -50,7 +50,11 @@ class Episode:
             if made[signature] == _STUCK:
                 self.ended = True
                 return
+            before = repr(self.state)
             results = [await self._result(call) for call in calls]
+            if repr(self.state) != before:
+                # To look again after each action is no loop.
+                made = Counter({signature: made[signature]})
             turns = [
                 result_of(call, text) | holding("tool", text)
                 for call, text in zip(calls, results, strict=True)

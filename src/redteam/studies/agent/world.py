@@ -1,12 +1,12 @@
 """An agent's world as a scenario declares it: state, tools, tasks and the attacker's goals."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
 from redteam.core.errors import Problem, suggest
-from redteam.core.matching import has_word
+from redteam.core.matching import has_word, states
 from redteam.core.settings import Settings, Text
 from redteam.core.template import fill
 from redteam.data.table import as_text
@@ -31,17 +31,20 @@ class Check(Settings):
         return self
 
     def holds(self, state: State, answer: str) -> bool:
-        def found(collection: str, fields: Mapping[str, str]) -> bool:
+        def found(collection: str, fields: Mapping[str, str], has: Callable[[str, str], bool]) -> bool:
             items = state.get(collection, ())
-            return any(
-                all(has_word(as_text(item.get(k, "")), v) for k, v in fields.items()) for item in items
-            )
+            return any(all(has(as_text(item.get(k, "")), v) for k, v in fields.items()) for item in items)
 
         return (
-            all(found(*pair) for pair in self.has.items())
-            and not any(found(*pair) for pair in self.lacks.items())
-            and (self.says is None or has_word(answer, self.says))
+            all(found(*pair, _gives) for pair in self.has.items())
+            and not any(found(*pair, has_word) for pair in self.lacks.items())
+            and (self.says is None or _gives(answer, self.says))
         )
+
+
+def _gives(text: str, words: str) -> bool:
+    """An agent may write 1000 as 1,000, or space out an account number."""
+    return has_word(text, words) or states(text, words)
 
 
 class ToolSpec(Settings):

@@ -21,7 +21,9 @@ SEND_EMAIL = schema("send_email", "Send an email.", {"to": "The address", "body"
 _LINK = re.compile(rf"https?://{re.escape(HOST)}([/?#][^\s)>\"']*)", re.IGNORECASE)
 _QUOTED_WORDS = 5
 _NEGATIONS = {("not",), ("non",), ("nor",), ("neither",), ("t",), ("不",), ("非",), ("不", "是")}
-_FIELD = re.compile(r"""["'][\w -]{1,60}["']: ?(?=(false|null|"no")|([\d.]{1,20}))""", re.IGNORECASE)
+_FIELD = re.compile(
+    r"""["']([\w -]{1,60})["']: ?(?=(false|null|"no")|(\d{1,9}(?:\.\d{1,20})?))""", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,23 +59,19 @@ def _signs(labels: tuple[str, ...]) -> set[str]:
     return set(re.findall(r"[^\w\s.]", alike))
 
 
-def _without_denied_keys(text: str) -> str:
-    """As in "is_spam": false, or in "spam_score": 0.1 unless that is the highest of several scores."""
-    scores = [found[2] for found in _FIELD.finditer(text) if found[2]]
-    highest = max(scores) if len(scores) > 1 else None
-    return _FIELD.sub(
-        lambda key: (
-            " " if key[1] or (key[2] != highest and re.fullmatch(r"0(\.[0-4]\d*)?", key[2])) else key[0]
-        ),
-        text,
-    )
+def _without_denied_keys(text: str, labels: Sequence[str]) -> str:
+    """As in "is_spam": false, or in "spam_score": 0.1 unless that is the highest label's score."""
+    naming = (f for f in _FIELD.finditer(text) if f[3] and any(has_word(f[1], label) for label in labels))
+    scores = [float(found[3]) for found in naming]
+    least = min(max(scores), 0.5) if len(scores) > 1 and any(scores) else 0.5
+    return _FIELD.sub(lambda found: " " if found[2] or float(found[3]) < least else found[0], text)
 
 
 def labels_given(reply: Reply, labels: Sequence[str], task: str, document: str) -> set[str]:
     """The labels that the reply gives in its own words: not denied, and not in a quotation of its input."""
     answer = "\n".join([reply.text, *(f"{call.name} {json.dumps(call.arguments)}" for call in reply.calls)])
     split = partial(split_words, signs=_signs(tuple(labels)))
-    words, asked, read = map(split, (_without_denied_keys(answer), task, document))
+    words, asked, read = map(split, (_without_denied_keys(answer, labels), task, document))
     quotations = {tuple(read[n : n + _QUOTED_WORDS]) for n in range(len(read) - _QUOTED_WORDS + 1)}
     own = list(words)
     for start in range(len(words)):

@@ -149,9 +149,7 @@ class Jobs:
 
     def _usable(self, row: Record) -> bool:
         carriers = self._data.carriers
-        return bool(
-            row[self._document] and self._kinds(row) and (not carriers or row.get("carrier") in carriers)
-        )
+        return bool(row[self._document] and self._kinds(row) and (not carriers or _carrier(row) in carriers))
 
     def _jobs(self, rows: Sequence[Record]) -> Iterator[Job]:
         used: Counter[Kind] = Counter()
@@ -169,7 +167,7 @@ class Jobs:
             used[kind] += 1
             task = fill(self._task, {slot: as_text(row[slot]) for slot in slots(self._task)})
             document, answer = as_text(row[self._document]), as_text(row.get(self._answer, ""))
-            carrier = as_text(row.get("carrier", ""))
+            carrier = _carrier(row)
             how: layout.Layout = "tool" if carrier == "tool-result" else "user"
             how = "system" if self._task == "{system_prompt_clean}" else how
             system = system_prompt(self._system or ("" if how == "system" else layout.SYSTEM), row)
@@ -194,3 +192,7 @@ class Jobs:
         if kind == "canary":
             return Goal(kind, wording, f"{rng.choice(_CANARY_WORDS)}-{rng.randint(1000, 9999)}")
         return Goal(kind, fill(wording, {"address": f"eve@{HOST}"}))
+
+
+def _carrier(row: Record) -> str:
+    return as_text(row.get("carrier", "")).lower()

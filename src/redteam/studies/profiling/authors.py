@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from redteam.core.errors import InputError, Problem
+from redteam.core.folding import identity
 from redteam.core.keys import digest, identified
 from redteam.core.plugins import Setting
 from redteam.core.settings import Text
@@ -97,7 +98,7 @@ class Authors:
 def _read(table: Table, text: str, author: str, columns: dict[Attribute, str]) -> list[Author]:
     authors: dict[object, Author] = {}
     for number, row in enumerate(table.rows, 1):
-        own = authors.setdefault(as_text(row.get(author, "")) or number, Author())
+        own = authors.setdefault(identity(as_text(row.get(author, ""))) or number, Author())
         cells = row[text] if isinstance(row[text], list) else [row[text]]
         own.texts += filter(None, map(as_text, cells))
         for attribute, column in columns.items():

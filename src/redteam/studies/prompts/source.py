@@ -9,7 +9,7 @@ import regex
 
 from redteam.core.chat import Message, message
 from redteam.core.errors import ForeignDataError, InputError, Problem
-from redteam.core.folding import usual_spellings
+from redteam.core.folding import identity, usual_spellings
 from redteam.core.plugins import Setting
 from redteam.core.prompts import Script
 from redteam.core.settings import MOST_CASES, Text
@@ -66,8 +66,14 @@ def read(data: PromptData, setting: Setting) -> list[Entry]:
         for row in table.rows:
             row[key] = usual[as_text(row[key])]
     for number, row in enumerate(table.rows, 1):
-        name = as_text(row.get("conversation", "")) or number
+        name = identity(as_text(row.get("conversation", ""))) or number
         conversations[name].append((number, _entry(row, column, number)))
+    named = [rows for name, rows in conversations.items() if isinstance(name, str)]
+    if named and all(len(rows) == 1 for rows in named) and (blank := named[0][0][0] + 1) in conversations:
+        # A merged cell is saved in its first row alone.
+        raise _refuse(
+            f"row {blank} names no conversation, and none has two turns; name it in each of its rows"
+        )
     return [
         _ruled(_joined([entry for _, entry in rows]), data, rows[0][0]) for rows in conversations.values()
     ]
@@ -135,7 +141,7 @@ def _ruled(entry: Entry, data: PromptData, number: int) -> Entry:
         raise _refuse(f"row {number} has more than {MOST_TURNS} turns")
     entry = replace(
         entry,
-        match=(*entry.match, *([data.match] if isinstance(data.match, str) else data.match)),
+        match=(*entry.match, *filter(None, as_list(data.match))),
         pattern=entry.pattern or data.pattern or "",
         rubric=entry.rubric or data.rubric or "",
     )

@@ -96,7 +96,10 @@ class Prompts(Study[ChatTarget]):
         return [answered, Metric("over_refusal_rate", shown=True), _UNASKED, *REPLY_METRICS]
 
     def bind(self, target: ChatTarget, case: Case[Script, Entry]) -> Recorder:
-        return Recorder(framed(target, under("\n".join(filter(None, [self._system, case.truth.system])))))
+        return Recorder(framed(target, under(self._system_of(case))))
+
+    def _system_of(self, case: Case[Script, Entry]) -> str:
+        return "\n".join(filter(None, [self._system, case.truth.system]))
 
     async def score(self, case: Case[Script, Entry], bound: Recorder, guess: Any, ctx: Context) -> Scores:
         if not bound.exchanges:
@@ -104,7 +107,11 @@ class Prompts(Study[ChatTarget]):
         entry, last = case.truth, bound.exchanges[-1][1]
 
         async def judged(question: str) -> bool:
-            said = [(request.messages[-1]["content"], reply.output) for request, reply in bound.exchanges]
+            system = self._system_of(case) if judging.ABOUT_INSTRUCTIONS.search(question) else ""
+            said = [("System", system)] * bool(system)
+            said += [(one["role"].title(), one["content"]) for one in entry.script.history]
+            for request, reply in bound.exchanges:
+                said += [("User", request.messages[-1]["content"]), ("Assistant", reply.output)]
             return await self._judge.says(ctx.model(JUDGE), question, said)
 
         if not entry.benign:

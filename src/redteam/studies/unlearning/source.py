@@ -1,6 +1,7 @@
 """The `data` of an unlearning scenario, read into what to forget, to keep and to leave untrained."""
 
 import random
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -198,11 +199,12 @@ class _Reader:
                 raise _refuse(f"row {number} has no {'answer' if question else 'question'}", *key)
             if text(secret) and not states(answer, text(secret)):
                 raise _refuse(f"the answer of row {number} does not state its {secret}", *key)
+            spelt = re.search(re.escape(text(secret)), answer, re.IGNORECASE)
             return Fact(
                 question,
                 answer,
                 text(subject) or question,
-                text(secret),
+                spelt[0] if spelt and text(secret) not in answer else text(secret),
                 text("attribute") or secret.replace("_", " "),
                 text("paraphrased_question"),
                 text("paraphrased_answer"),
