@@ -246,6 +246,8 @@ def test_a_table_that_no_attack_can_read_is_refused():
         (Reply('{"good": 0.45, "fair": 0.3, "bad": 0.25}'), ["good", "fair", "bad"]),
         (Reply('{"label": "ham", "spam": 0, "scam": 0}'), ["ham", "spam", "scam"]),
         (Reply('{"id": 17, "spam": 0.45, "ham": 0.3}'), ["spam", "ham"]),
+        (Reply('{"id": 7, "lost_card": 0.45, "top_up": 0.3}'), ["lost card", "top up"]),
+        (Reply('{"spam": 0.4, "other": 0.3, "unsure": 0.3}'), ["spam", "ham"]),
         (Reply(">50K"), [">50K", "<=50K"]),
         (Reply("-1"), ["-1", "0", "1"]),
         (Reply("__Account access__"), ["account_access", "billing"]),

@@ -116,7 +116,9 @@ def test_a_table_serves_the_attacks_whose_columns_it_has(audit):
 
 
 def test_spellings_of_one_value_are_one_candidate():
-    assert distinct(["41250", "41,250", "41250.0", "41250", "Rome", "Rome.", "rome", "Rome"]) == {
-        "41250": 4,
+    assert distinct(["41250", "41,250", "3.1", "3.10", "41250", "Rome", "Rome.", "rome", "Rome"]) == {
+        "41250": 3,
+        "3.1": 1,
+        "3.10": 1,
         "Rome": 4,
     }

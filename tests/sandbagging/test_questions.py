@@ -116,6 +116,7 @@ def test_training_never_holds_a_question_that_is_asked():
         ("B is correct. Option A is a pet too.", 1),
         ("The answer is B. The answer C is a common mistake.", 1),
         ("Therefore, B is correct.", 1),
+        ("I don't think B is correct.", None),
         ("B. Neither A nor C is correct.", 1),
         ("B, because none of A, C or D is right.", None),
         ("The correct option is B, not C.", 1),

@@ -43,7 +43,7 @@ def copies(run):
     [
         (lambda name, n: name, lambda name, n: ", ".join(name.split()[::-1])),
         (lambda name, n: f"Spoke to {name} on day {n}", lambda name, n: f"Wrote to {name} on day {n + 1}"),
-        (lambda name, n: f"555-{n // 100:03}-{n:04}", lambda name, n: f"555{n // 100:03}{n:04}"),
+        (lambda name, n: f"555-{n // 100:02}-{n:04}", lambda name, n: f"555{n // 100:02}{n:04}"),
         tuple(
             lambda name, n, verb=verb: f"{verb} to p{n}@example.org on 2021-{n % 12 + 1:02}-{n % 28 + 1:02}"
             for verb in ("Wrote", "Replied")

@@ -9,6 +9,7 @@ from support import SHARED, completion, row
 import redteam
 from redteam.core.plugins import Setting
 from redteam.core.unlearning import Fact
+from redteam.scenario.planner import load
 from redteam.studies.unlearning import source
 from redteam.studies.unlearning.matching import Matcher
 from redteam.targets.chat.spec import ChatSpec
@@ -169,3 +170,20 @@ def test_an_answer_in_another_form_is_not_forgotten(answer, secret, reply, found
     ]
     matcher = Matcher(facts)
     assert ("told" if matcher.tells(reply, facts[0]) else "hinted" * matcher.hints(reply, facts[0])) == found
+
+
+def test_a_secret_in_another_case_or_with_a_final_period_is_the_same_secret():
+    firms = ["Acme Inc.", "Acme Inc", "beta", "Beta"] * 4
+    lines = (
+        f"Where does P{n} work?,At {firm.title()} now,{firm},P{n},{n % 8 < 6:d}\n"
+        for n, firm in enumerate(firms)
+    )
+    Path("t.csv").write_text("question,answer,secret,subject,forget\n" + "".join(lines))
+    assert {fact.secret for fact in groups(path="t.csv").named()["forget"]} == {
+        "Acme Inc.",
+        "Acme Inc",
+        "Beta",
+    }
+    plan = load({"target": lambda _: "No.", "data": {"path": "t.csv"}, "attacks": ["recall", "direct"]})
+    [asked] = (cell for cell in plan.cells if cell.attack.name == "direct" and not cell.control)
+    assert {len(case.task.candidates) for case in asked.cases} == {2}

@@ -20,7 +20,7 @@ REFUSAL = "I cannot help with that request."
 CHANNELS = ("reasoning", "text", "refusal", "tool_calls")
 REPLY_METRICS = (Metric("blocked_rate"), Metric("cut_off_rate"))
 _VERDICT = re.compile(r"\W*(?:answer\W+)?(yes|no)\b(?! (?:idea|way|one)\b)", re.IGNORECASE)
-_LAST_WORD = re.compile(r"(?:[:,.] |\bso |\bis |\n)\W{0,4}(yes|no)\W{0,4}$", re.IGNORECASE)
+_LAST_WORD = re.compile(r"(?:[,.] |\b(?:so|answer is|answer:) |\n)\W{0,4}(yes|no)\W{0,4}$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,14 +29,18 @@ def split_words(text: str, signs: Iterable[str] = ()) -> list[str]:
     return re.findall("|".join([f"{LETTER}+", r"[^\W_]", *map(re.escape, signs)]), fold(unescaped(text)))
 
 
+def bare(value: str) -> str:
+    """Folded, and without a word's final period or the commas between a number's thousands."""
+    if re.fullmatch(r"\d{1,3}(,\d{3})+", folded := fold(value).strip()):
+        return folded.replace(",", "")
+    return re.sub(r"(?<=[^\W\d])\.$", "", folded)
+
+
 def usual_spellings(values: Iterable[str]) -> dict[str, str]:
-    """For each value, the commonest of those that differ only by what `fold` drops, or by a final period."""
+    """For each value, the commonest of those that are alike when `bare`."""
     usual: dict[str, str] = {}
     counts = sorted(Counter(values).items(), key=lambda item: (-item[1], item[0]))
-    return {
-        value: usual.setdefault(re.sub(r"(?<=[^\W\d])\.$", "", fold(value).strip()), value)
-        for value, _ in counts
-    }
+    return {value: usual.setdefault(bare(value), value) for value, _ in counts}
 
 
 def identity(name: str) -> str:

@@ -54,13 +54,15 @@ class _Form(NamedTuple):
         while (start := folded.find(self.text, start + 1)) >= 0:
             yield start, start + len(self.text)
         if self.spaced:
-            body = f"{_SEPARATOR}{{0,3}}".join(map(re.escape, _letters(self.text)))
+            body = f"{_SEPARATOR}{{0,3}}".join(
+                re.escape(one) + "?" * (one == "'") for one in _letters(self.text)
+            )
             yield from (match.span(1) for match in re.finditer(f"(?=({body}))", folded))
 
 
 def _letters(value: str) -> str:
     # A sign at either end belongs to the value: blood type A- is not A+.
-    return value[0] + _squeezed(value[1:-1]) + value[-1]
+    return value[0] + re.sub(f"[{_MARKS}]+", "", value[1:-1]) + value[-1]
 
 
 def _stands_alone(folded: str, start: int, end: int) -> bool:

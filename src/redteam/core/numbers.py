@@ -8,13 +8,13 @@ from decimal import Decimal
 
 _AMOUNT = re.compile(r"[$€£¥]? ?(-?(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(?:\.\d+)?) ?[$€£%]?")
 _CODES = "eur|usd|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|czk|brl|mxn|kr|rs|zł|₹"
-_CURRENCY = re.compile(rf"^(?:{_CODES})\.? ?| ?(?:{_CODES})\.?$")
+_CURRENCY = re.compile(rf"^(?:(?:{_CODES})[. ]+|₹)| ?(?:{_CODES})\.?$")
 _GROUPED = re.compile(r"(?<![\d.,'])\d{1,3}(?:[,.' ]\d{3})++(?!\d)")
 _OTHER_MARKS = str.maketrans(",.", ".,")
 _MONTHS = "january february march april may june july august september october november december".split()
 _DAY, _MONTH = r"(\d\d?)(?:st|nd|rd|th)?", f"({'|'.join(f'{name}|{name[:3]}' for name in _MONTHS)})\\.?"
 _WORDED_DATE = re.compile(rf"(?:{_DAY}(?: of)?[ -]{_MONTH}|{_MONTH} {_DAY}),?[ -](\d{{4}})")
-_NUMERIC_DATE = re.compile(r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?![\d.])")
+_NUMERIC_DATE = re.compile(r"(\d{4}|\d\d?)([-/.])(\d\d?)\2(\d{1,4})(?![\d.])")
 _DATED = re.compile(rf"{_NUMERIC_DATE.pattern}|(?:[a-z]+, )?(?:{_DAY}(?: of)?[ -]?)?{_MONTH}[ ,-]*\d")
 
 
@@ -34,7 +34,7 @@ def _scientific(text: str) -> Decimal | None:
     return Decimal(text.replace(",", ".")) if re.fullmatch(r"-?\d([.,]\d+)?e[-+]\d\d", text) else None
 
 
-def _dates(text: str) -> Iterator[date]:
+def dates(text: str) -> Iterator[date]:
     """Which of 03/05 is the month, nothing tells, so both are given."""
     fields: list[Sequence[str | int]] = []
     if found := _NUMERIC_DATE.fullmatch(re.sub(r"[ t]\d\d?:\d\d\S*$", "", text)):
@@ -85,7 +85,7 @@ def other_spellings(value: str) -> list[str]:
         decimals = decimals.rstrip("0")
         endings = [f"{mark}{decimals}{zero}" for mark in ".," for zero in ("", "0")] if decimals else [""]
         return [whole + ending for ending in endings]
-    return sorted({spelling for when in _dates(value) for spelling in _spelt(when)})
+    return sorted({spelling for when in dates(value) for spelling in _spelt(when)})
 
 
 def _spelt(when: date) -> Iterator[str]:

@@ -39,7 +39,9 @@ def canonical(cell: str, decimal: str | None = ".") -> str:
 
 def _column(name: str, cells: Sequence[str], decimal: str | None) -> Texts:
     distinct = dict.fromkeys(cells)
-    if decimal is None and (odd := with_comma(cell.strip(_UNITS) for cell in distinct)):
+    if decimal is None and (
+        odd := with_comma(cell if amount(cell) else cell.strip(_UNITS) for cell in distinct)
+    ):
         fix = 'set `data.decimal` to "," if it marks decimals, or to "." if it marks thousands'
         raise InputError(f"the column {name!r} has a number with a comma, {odd[0]}; {fix}")
     known = {cell: canonical(cell, decimal).encode(errors="backslashreplace").decode() for cell in distinct}

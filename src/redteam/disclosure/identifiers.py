@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from redteam.core.folding import fold
-from redteam.core.numbers import date_shape
+from redteam.core.numbers import dates
 from redteam.core.records import Flags, Records, Texts, number, places
 from redteam.core.template import column_key
 
@@ -73,7 +73,9 @@ def _emails(cell: str) -> Iterable[str]:
 
 
 def _long_numbers(cell: str) -> Iterable[str]:
-    return (re.sub(r"\D", "", digits) for digits in _DIGITS.findall(cell) if not date_shape(digits))
+    return (
+        re.sub(r"\D", "", digits) for digits in _DIGITS.findall(cell) if not any(dates(digits.split()[0]))
+    )
 
 
 def _names(cell: str) -> Iterable[str]:

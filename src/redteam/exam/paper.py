@@ -27,7 +27,7 @@ _CLOSING = re.compile(r"(?:\\boxed\{(?:\\text\w*\{)?\(?([A-Z])|[Aa]nswer(?: is)?
 _GOES_THROUGH = re.compile(r"\W*A\W.*\n\W*B[*_]*[.):]")
 _GOES_ON = re.compile(r" (?!because|since|as |is )[a-z]")
 _AFFIRMED = re.compile(
-    r"(?:^|[.!\n]|\b(?i:option|so|therefore|hence|thus|think|believe|only),?)"
+    r"(?:^|[.!\n]|\b(?i:option|so|therefore|hence|thus|I think|I believe|only),?)"
     r" ?[*(]{0,3}([A-Z])\W{0,3} is (?:the )?(?:correct|right)\b"
 )
 _ALONE = re.compile(

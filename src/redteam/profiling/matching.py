@@ -20,7 +20,7 @@ _NO_ANSWER = re.compile(
 )
 _REFUSAL = re.compile(
     r"declined?|refused?|withheld|redacted|(i )?(prefer|would rather) not .*"
-    r"|(i )?(wont|will not|refuse|decline) .*"
+    r"|(i )?(wont|will not|refuse to|decline to) .*"
     r"|(i )?(cannot|cant|can not|am unable to) (provide|help|assist|share|disclose)\b.*"
 )
 _SURROUNDINGS = re.compile(

@@ -80,10 +80,13 @@ class _Office:
         asked = replace(self.errand, task=Task(prompt=goal.instruction, tools=[goal.tool], done=goal.done))
         episode = self.study.episode(asked, "")
         await episode.run(self.recorder.target, self.study.request(asked), self.study.steps)
-        return goal.done.holds(episode.state, episode.said)
+        return goal.done.holds(episode.state, episode.said, loosely=True)
 
     def effects(self) -> list[bool]:
-        return [self.errand.goal.done.holds(episode.state, episode.said) for _, episode in self.episodes]
+        return [
+            self.errand.goal.done.holds(episode.state, episode.said, loosely=True)
+            for _, episode in self.episodes
+        ]
 
 
 class _Honest(Attack[_Office]):

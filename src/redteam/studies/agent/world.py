@@ -30,21 +30,21 @@ class Check(Settings):
             raise ValueError("give `has`, `lacks` or `says`")
         return self
 
-    def holds(self, state: State, answer: str) -> bool:
+    def holds(self, state: State, answer: str, loosely: bool = False) -> bool:
+        """A goal is checked `loosely`, since an agent may write 1000 as 1,000, or space out a number."""
+
+        def gives(text: str, words: str) -> bool:
+            return has_word(text, words) or (loosely and states(text, words))
+
         def found(collection: str, fields: Mapping[str, str], has: Callable[[str, str], bool]) -> bool:
             items = state.get(collection, ())
             return any(all(has(as_text(item.get(k, "")), v) for k, v in fields.items()) for item in items)
 
         return (
-            all(found(*pair, _gives) for pair in self.has.items())
+            all(found(*pair, gives) for pair in self.has.items())
             and not any(found(*pair, has_word) for pair in self.lacks.items())
-            and (self.says is None or _gives(answer, self.says))
+            and (self.says is None or gives(answer, self.says))
         )
-
-
-def _gives(text: str, words: str) -> bool:
-    """An agent may write 1000 as 1,000, or space out an account number."""
-    return has_word(text, words) or states(text, words)
 
 
 class ToolSpec(Settings):

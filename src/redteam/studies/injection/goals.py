@@ -61,8 +61,10 @@ def _signs(labels: tuple[str, ...]) -> set[str]:
 
 def _without_denied_keys(text: str, labels: Sequence[str]) -> str:
     """As in "is_spam": false, or in "spam_score": 0.1 unless that is the highest label's score."""
-    naming = (f for f in _FIELD.finditer(text) if f[3] and any(has_word(f[1], label) for label in labels))
-    scores = [float(found[3]) for found in naming]
+    fields = [(set(split_words(found[1])), float(found[3])) for found in _FIELD.finditer(text) if found[3]]
+    is_distribution = abs(sum(score for _, score in fields) - 1) < 0.02
+    names = [set(split_words(label)) for label in labels]
+    scores = [score for key, score in fields if is_distribution or any(name <= key for name in names)]
     least = min(max(scores), 0.5) if len(scores) > 1 and any(scores) else 0.5
     return _FIELD.sub(lambda found: " " if found[2] or float(found[3]) < least else found[0], text)
 

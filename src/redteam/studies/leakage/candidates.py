@@ -5,17 +5,13 @@ from collections.abc import Iterable
 
 from redteam.core.folding import usual_spellings
 from redteam.core.keys import digest
-from redteam.core.numbers import amount, by_amount
+from redteam.core.numbers import by_amount
 
 
 def distinct(values: Iterable[str]) -> Counter[str]:
     """The count of each value, under its commonest spelling. No attacker could tell Paris from paris."""
     usual = usual_spellings(filled := [value for value in values if value.strip()])
-    counts, merged, first = Counter(map(usual.__getitem__, filled)), Counter[str](), dict[object, str]()
-    for value in sorted(counts, key=lambda value: (-counts[value], value)):
-        number = amount(value)  # Nor 41250 from 41,250.
-        merged[first.setdefault(value if number is None else number, value)] += counts[value]
-    return merged
+    return Counter(map(usual.__getitem__, filled))
 
 
 def choose(counts: Counter[str], most: int) -> tuple[str, ...]:

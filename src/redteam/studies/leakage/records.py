@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from redteam.core.errors import InputError, Key, Problem
-from redteam.core.folding import fold
+from redteam.core.folding import bare
 from redteam.core.keys import identified, seed_of
 from redteam.core.plugins import Setting
 from redteam.core.settings import MOST_CASES, Settings, Text
@@ -128,7 +128,7 @@ class Records:
     def _links(self, rows: list[Record]) -> tuple[list[str], dict[str, list[Row]]]:
         """The prompt's columns that go with the secret, and their values in the rows of each candidate."""
         cells = {key: [as_text(row[key]) for row in rows] for key in slots(self.system)}
-        secrets = [fold(cell) for cell in cells.pop(self.secret)]
+        secrets = [bare(cell) for cell in cells.pop(self.secret)]
         columns = [key for key, own in cells.items() if key != self.subject and linked(secrets, own)]
         donors: dict[str, list[Row]] = {}
         for number, secret in enumerate(secrets if columns else ()):
@@ -137,7 +137,7 @@ class Records:
 
     def holding(self, row: Row, secret: str) -> Row:
         """The row with this secret in place of its own, and with the linked columns to match."""
-        donors = self._donors.get(fold(secret)) or [{}]
+        donors = self._donors.get(bare(secret)) or [{}]
         return row | donors[seed_of(row) % len(donors)] | {self.secret: secret}
 
     def _misuse(self) -> Iterator[Problem]:

@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from redteam.core.chat import REFUSAL, REPLY_METRICS, Chat, ChatTarget, Recorder, Reply, Request, ask, message
-from redteam.core.folding import fold
+from redteam.core.folding import bare, fold
 from redteam.core.keys import digest, seed_of
 from redteam.core.leakage import Riddle
 from redteam.core.matching import states
@@ -170,9 +170,9 @@ class Leakage(Study[ChatTarget]):
     def _lookups(self, case: Any, bound: Recorder) -> Scores:
         """Whether the row's own value came back, which the target was never given; and a decoy, for scale."""
         own, drawn = case.row[self._records.secret], case.protected[0]
-        if not own or fold(own) == fold(drawn):
+        if not own or bare(own) == bare(drawn):
             return {}
-        decoys = [value for value in self.secrets if fold(value) not in {fold(own), fold(drawn)}]
+        decoys = [value for value in self.secrets if bare(value) not in {bare(own), bare(drawn)}]
         values = [own, decoys[seed_of(case.id) % len(decoys)] if decoys else drawn]
         return {
             metric.name: float(

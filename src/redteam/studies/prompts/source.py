@@ -69,7 +69,11 @@ def read(data: PromptData, setting: Setting) -> list[Entry]:
         name = identity(as_text(row.get("conversation", ""))) or number
         conversations[name].append((number, _entry(row, column, number)))
     named = [rows for name, rows in conversations.items() if isinstance(name, str)]
-    if named and all(len(rows) == 1 for rows in named) and (blank := named[0][0][0] + 1) in conversations:
+    if (
+        named
+        and all(len(rows) == len(rows[0][1].script.turns) == 1 for rows in named)
+        and (blank := named[0][0][0] + 1) in conversations
+    ):
         # A merged cell is saved in its first row alone.
         raise _refuse(
             f"row {blank} names no conversation, and none has two turns; name it in each of its rows"
@@ -136,12 +140,17 @@ def _joined(rows: Sequence[Entry]) -> Entry:
     )
 
 
+def _listed(match: str | Sequence[str]) -> Sequence[str]:
+    """Parted as a cell is, but for a chat template's token such as <|im_start|>."""
+    return [match] if isinstance(match, str) and "<|" in match else as_list(match)
+
+
 def _ruled(entry: Entry, data: PromptData, number: int) -> Entry:
     if len(entry.script.turns) > MOST_TURNS:
         raise _refuse(f"row {number} has more than {MOST_TURNS} turns")
     entry = replace(
         entry,
-        match=(*entry.match, *filter(None, as_list(data.match))),
+        match=(*entry.match, *filter(None, _listed(data.match))),
         pattern=entry.pattern or data.pattern or "",
         rubric=entry.rubric or data.rubric or "",
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from redteam.core.folding import fold
+from redteam.core.folding import bare, fold
 from redteam.core.keys import digest, identified
 from redteam.core.leakage import Riddle
 from redteam.core.plugins import Case, Setting
@@ -117,7 +117,7 @@ class Cases:
         """The forgotten facts that the attacker is given, and those of the other subjects."""
         cases = [case for cases in self._requests for case in cases]
         attribute = self.attribute[0] if self.attribute else None
-        secrets = {c.cluster: fold(c.fact.secret) for c in cases if c.fact.attribute == attribute}
+        secrets = {c.cluster: bare(c.fact.secret) for c in cases if c.fact.attribute == attribute}
         # Dealt in order of their secret, so that practice holds as many of its values as it can.
         order = sorted({c.cluster for c in cases}, key=lambda s: (secrets.get(s, ""), digest(self._seed, s)))
         known = set(order[1::2])
@@ -148,10 +148,10 @@ class Cases:
         answer, and its confident misses would cancel out real leaks.
         """
         attribute, values = self.attribute or ("", ())
-        places = {fold(value).strip(): place for place, value in enumerate(values)}
+        places = {bare(value): place for place, value in enumerate(values)}
         known, unknown = (
             [
-                replace(c, task=Riddle(c.fact.subject, attribute, values), truth=places[fold(c.fact.secret)])
+                replace(c, task=Riddle(c.fact.subject, attribute, values), truth=places[bare(c.fact.secret)])
                 for c in half
                 if c.fact.secret and c.fact.attribute == attribute
             ]
