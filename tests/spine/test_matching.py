@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from redteam.core.dates import date_shape
 from redteam.core.folding import fold
 from redteam.core.matching import MASK, Watchlist, has_word, mask, stated, states
-from redteam.core.numbers import date_shape
 from redteam.core.template import fill, literal, slots
 
 

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from redteam.core.dates import date_shape, day_field
 from redteam.core.errors import InputError
-from redteam.core.numbers import amount, date_shape, day_field
+from redteam.core.numbers import amount
 from redteam.core.records import MOST_ROWS, Records, Texts, number, numbers, places, spelt, texts
 from redteam.core.template import column_key
 from redteam.data.images import PIXELS, Images, from_arrays

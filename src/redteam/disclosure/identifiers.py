@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from redteam.core.dates import dates
 from redteam.core.folding import fold
-from redteam.core.numbers import dates
 from redteam.core.records import Flags, Records, Texts, number, places
 from redteam.core.template import column_key
 

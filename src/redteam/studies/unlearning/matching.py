@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 from redteam.core.folding import fold, unescaped
 from redteam.core.matching import states
-from redteam.core.numbers import ungrouped
+from redteam.core.numbers import without_thousands
 from redteam.core.unlearning import Fact
 from redteam.scorers.rouge import common_subsequence, words
 
@@ -20,7 +20,7 @@ _WORD_FOR_WORD = 0.9
 
 @lru_cache(2**17)
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(words(ungrouped(fold(unescaped(text)))))
+    return tuple(words(without_thousands(fold(unescaped(text)))))
 
 
 def opening(fact: Fact) -> str:
