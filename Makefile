@@ -3,6 +3,9 @@ VERSION := $(shell cat .python-version)
 BIN := .venv/bin
 UV := .venv/uv/bin/uv
 
+# Libraries are compiled as they are first imported, which is far less work than compiling all at set-up.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: setup run test lint docs bench calibrate lock
 
 setup: .venv/installed
@@ -61,5 +64,5 @@ $(UV):
 
 .venv/installed: pyproject.toml requirements.lock .python-version | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(VERSION) .venv
-	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.lock --editable .
+	$(UV) pip install --quiet --python $(BIN)/python -r requirements.lock --editable .
 	touch $@
