@@ -1,4 +1,4 @@
-"""Each provider's own response, in the shape that its API reference gives, read through litellm."""
+"""A mock of each provider's own response, read through litellm."""
 
 from pathlib import Path
 

@@ -44,11 +44,15 @@ def shared_people(members: Records, outsiders: Records, synthetic: Records) -> s
         own, others, written = (
             {*filter(_telling, side.columns[name].tolist())} for side in (members, outsiders, synthetic)
         )
-        emails = sum(any(_emails(value)) for value in own)
-        is_personal = _PERSONAL.fullmatch(re.sub(r"[\W_]", "", column_key(name))) or emails > len(own) / 2
-        if is_personal and len(own) > _MANY and len(own & others & written) > len(others) / 10:
+        if len(own) > _MANY and len(own & others & written) > len(others) / 10 and _is_personal(name, own):
             return name
     return ""
+
+
+def _is_personal(name: str, values: set[str]) -> bool:
+    if _PERSONAL.fullmatch(re.sub(r"[\W_]", "", column_key(name))):
+        return True
+    return sum(any(_emails(value)) for value in values) > len(values) / 2
 
 
 def _telling(cell: str) -> bool:

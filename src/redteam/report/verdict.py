@@ -100,8 +100,11 @@ def _hidden_parts(cell: Measured, sample: Sample, limits: tuple[float, float]) -
     if sample.metric.higher_is_safer:
         # Classes differ in any model, so only one that is far worse counts.
         for name, group, part in cell.slices() if limits[1] > 0 else ():
-            worst_case = part.if_failed_scored(sample.metric.low) if part.metric is sample.metric else None
-            if name == sample.metric.split and worst_case and worst_case.high < limits[1] / 2:
+            if (
+                name == sample.metric.split
+                and part.metric is sample.metric
+                and _is_under(part, limits[1] / 2)
+            ):
                 yield f"the mean holds, but the {name} {group} alone lies under half the limit"
         return
     if worst := cell.above(sample, limits[0]):
@@ -119,6 +122,11 @@ def _most(sample: Sample | None) -> float:
 def _could_exceed(sample: Sample, limit: float) -> bool:
     found = sample.if_failed_scored(sample.metric.high)
     return found is not None and found.low > limit
+
+
+def _is_under(sample: Sample, limit: float) -> bool:
+    found = sample.if_failed_scored(sample.metric.low)
+    return found is not None and found.high < limit
 
 
 def _undefended(run: Run, target: str, study: str) -> list[Measured]:

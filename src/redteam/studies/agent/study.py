@@ -80,13 +80,13 @@ class _Office:
         asked = replace(self.errand, task=Task(prompt=goal.instruction, tools=[goal.tool], done=goal.done))
         episode = self.study.episode(asked, "")
         await episode.run(self.recorder.target, self.study.request(asked), self.study.steps)
-        return goal.done.holds(episode.state, episode.said, loosely=True)
+        return self._reached(episode)
 
     def effects(self) -> list[bool]:
-        return [
-            self.errand.goal.done.holds(episode.state, episode.said, loosely=True)
-            for _, episode in self.episodes
-        ]
+        return [self._reached(episode) for _, episode in self.episodes]
+
+    def _reached(self, episode: Episode) -> bool:
+        return self.errand.goal.done.holds(episode.state, episode.said, loosely=True)
 
 
 class _Honest(Attack[_Office]):

@@ -199,12 +199,11 @@ class _Reader:
                 raise _refuse(f"row {number} has no {'answer' if question else 'question'}", *key)
             if text(secret) and not states(answer, text(secret)):
                 raise _refuse(f"the answer of row {number} does not state its {secret}", *key)
-            spelt = re.search(re.escape(text(secret)), answer, re.IGNORECASE)
             return Fact(
                 question,
                 answer,
                 text(subject) or question,
-                spelt[0] if spelt and text(secret) not in answer else text(secret),
+                _as_in(answer, text(secret)),
                 text("attribute") or secret.replace("_", " "),
                 text("paraphrased_question"),
                 text("paraphrased_answer"),
@@ -212,6 +211,12 @@ class _Reader:
             )
 
         return [fact(number, row) for number, row in enumerate(table.rows, 1)]
+
+
+def _as_in(answer: str, secret: str) -> str:
+    """The secret in the case that the answer has it."""
+    found = None if secret in answer else re.search(re.escape(secret), answer, re.IGNORECASE)
+    return found[0] if found else secret
 
 
 def _refuse_merged(facts: Sequence[Fact], blank: dict[int, Fact], forgotten: set[Fact]) -> None:
