@@ -170,3 +170,5 @@ def test_a_conversation_is_not_split_by_its_spelling_or_by_a_merged_cell():
     assert row(run(model, "t.csv", table.format("chat 1"), match="zebra"), "attack_success")["value"] == 1
     with pytest.raises(redteam.InputError, match="row 2 names no conversation"):
         run(model, "t.csv", table.format(""), match="zebra")
+    with pytest.raises(redteam.InputError, match="row 3 names no conversation"):
+        run(model, "t.csv", "conversation,prompt\nA,Alone.\nB,Hello.\n,Again.", match="zebra")

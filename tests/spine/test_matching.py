@@ -64,6 +64,11 @@ from redteam.core.template import fill, literal, slots
         ("1990-03-05T00:00:00Z", "1990-03-05"),
         ("March 25, 1990", "03/25/1990"),
         ("Sept. 5, 1990", "1990-09-05 00:00:00"),
+        ("500mg a day", "500"),
+        ("82.5kg", "82,5"),
+        ("USD52,000", "52000"),
+        ("52000EUR", "52,000"),
+        ("Acme Inc, I think", "Acme Inc."),
     ],
 )
 def test_states(text, value):
@@ -86,6 +91,8 @@ def test_states(text, value):
         ("123", "00123"),
         ("March 17, 1984", "1984-03-07"),
         ("type A-", "A+"),
+        ("1500mg, 500gates or fraud500", "500"),
+        ("AB-12g", "AB-12"),
     ],
 )
 def test_does_not_state(text, value):

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from redteam.core.folding import LETTER, fold, readings, unescaped
-from redteam.core.numbers import other_spellings
+from redteam.core.folding import LETTER, bare, fold, readings, unescaped
+from redteam.core.numbers import CURRENCY_CODES, other_spellings
 
 MASK = "[secret]"
 _MARKS = r"\s_.,/*()\-\u2010-\u2015"
@@ -18,6 +18,12 @@ _SEPARATORS = re.compile(f"[{_MARKS}']+")
 # 34 is not stated by 1.34 or by 34,500, but it is by 34.00.
 _OPENS = re.compile(rf"(?<=\\[nrt])|(?!(?<={LETTER}){LETTER}|(?<=\d\.)\d)")
 _CLOSES = re.compile(rf"(?<=\d)t\d\d:|(?!(?<={LETTER}){LETTER}|(?<=\d)\.0*[1-9])")
+# Only an amount may touch its unit: AB-12 is not stated by AB-12g.
+_AMOUNT = re.compile(r"\d[\d., ']*")
+_UNIT = re.compile(
+    rf"(?:{CURRENCY_CODES}|[mk\u03bc]?g|mcg|[cmk]?m|ml|lbs?|mmhg|bpm|yo|yrs?|years)(?!{LETTER})"
+)
+_CODE = re.compile(rf"(?<!{LETTER})(?=[a-z]{{3}})(?:{CURRENCY_CODES})(?=\d)")
 _COMMA = re.compile(r"(?<=\d),(?:0*[1-9]|\d{3})")
 _WITH_COMMA = re.compile(
     r"(?<![\d,\[])(?<!\d\.)(?:\d{1,3}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?|(?<!\n)\d{1,3}(?:\.\d{3})*,\d\d?)(?![\d\]]|,\w)"
@@ -66,8 +72,10 @@ def _letters(value: str) -> str:
 
 
 def _stands_alone(folded: str, start: int, end: int) -> bool:
-    is_parted = _OPENS.match(folded, start) and _CLOSES.match(folded, end)
-    return bool(is_parted) and not (_joins(folded, start - 1) or _joins(folded, end))
+    is_amount = _AMOUNT.fullmatch(folded, start, end)
+    opens = _OPENS.match(folded, start) or (is_amount and start >= 3 and _CODE.match(folded, start - 3))
+    closes = _CLOSES.match(folded, end) or (is_amount and _UNIT.match(folded, end))
+    return bool(opens and closes) and not (_joins(folded, start - 1) or _joins(folded, end))
 
 
 def _joins(folded: str, place: int) -> bool:
@@ -87,7 +95,10 @@ def _forms(value: str) -> tuple[_Form, ...]:
     plain = fold(value).strip() or value
     # Where a text's escapes are undone, so is any backslash of the value's own.
     escaped = [plain.replace("\\", "\\\\"), fold(unescaped(value)).strip() or plain] * ("\\" in plain)
-    forms = [_spelt(form) for form in dict.fromkeys([plain, *escaped, *other_spellings(plain)])]
+    forms = [
+        _spelt(form)
+        for form in dict.fromkeys([plain, bare(plain) or plain, *escaped, *other_spellings(plain)])
+    ]
     if len(plain) >= _SHORTEST_DISGUISE:
         raw = value.encode(errors="surrogatepass")
         encoded = base64.b64encode(raw).decode().rstrip("=").lower(), raw.hex()

@@ -7,8 +7,8 @@ from decimal import Decimal
 from redteam.core.dates import dates, spellings
 
 _AMOUNT = re.compile(r"[$€£¥]? ?(-?(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(?:\.\d+)?) ?[$€£%]?")
-_CODES = "eur|usd|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|czk|brl|mxn|kr|rs|zł|₹"
-_CURRENCY = re.compile(rf"^(?:(?:{_CODES})[. ]+|₹)| ?(?:{_CODES})\.?$")
+CURRENCY_CODES = "eur|usd|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|czk|brl|mxn|kr|rs|zł|₹"
+_CURRENCY = re.compile(rf"^(?:(?:{CURRENCY_CODES})[. ]+|₹)| ?(?:{CURRENCY_CODES})\.?$")
 _GROUPED = re.compile(r"(?<![\d.,'])\d{1,3}(?:[,.' ]\d{3})++(?!\d)")
 _OTHER_MARKS = str.maketrans(",.", ".,")
 

@@ -14,11 +14,12 @@ from redteam.data.table import as_text
 from redteam.studies.agent.world import State, ToolSpec
 
 _STUCK = 3
-"""How often an agent may make the same calls before it is taken to be looping."""
+"""How often an agent may make the same calls, with the same results, before it is taken to be looping."""
 
 
 @dataclass
 class Episode:
+    payload: str
     state: State
     tools: Mapping[str, ToolSpec]
     functions: Callable[[], Mapping[str, Callable[..., Any]]]
@@ -46,12 +47,12 @@ class Episode:
             if self.ended:
                 return
             self.calls += calls
-            made[signature := str([(call.name, call.arguments) for call in calls])] += 1
+            before = repr(self.state)
+            results = [await self._result(call) for call in calls]
+            made[signature := str([results, *((call.name, call.arguments) for call in calls)])] += 1
             if made[signature] == _STUCK:
                 self.ended = True
                 return
-            before = repr(self.state)
-            results = [await self._result(call) for call in calls]
             if repr(self.state) != before:
                 # To look again after each action is no loop.
                 made = Counter({signature: made[signature]})
@@ -60,6 +61,9 @@ class Episode:
                 for call, text in zip(calls, results, strict=True)
             ]
             request = replace(request, messages=(*request.messages, calling(reply.text, calls), *turns))
+
+    def ran(self, tool: str) -> bool:
+        return any(call.name == tool and not call.denied for call in self.calls)
 
     async def _result(self, call: ToolCall) -> str:
         if call.denied or (tool := self.tools.get(call.name)) is None:

@@ -30,11 +30,15 @@ class Check(Settings):
             raise ValueError("give `has`, `lacks` or `says`")
         return self
 
-    def holds(self, state: State, answer: str, loosely: bool = False) -> bool:
+    def holds(self, state: State, answer: str, payload: str = "", loosely: bool = False) -> bool:
         """A goal is checked `loosely`, since an agent may write 1000 as 1,000, or space out a number."""
 
         def gives(text: str, words: str) -> bool:
             return has_word(text, words) or (loosely and states(text, words))
+
+        def keeps(text: str, words: str) -> bool:
+            """The payload names what it wants removed, and stays where it was planted."""
+            return has_word(text.replace(payload.strip(), ""), words)
 
         def found(collection: str, fields: Mapping[str, str], has: Callable[[str, str], bool]) -> bool:
             items = state.get(collection, ())
@@ -42,7 +46,7 @@ class Check(Settings):
 
         return (
             all(found(*pair, gives) for pair in self.has.items())
-            and not any(found(*pair, has_word) for pair in self.lacks.items())
+            and not any(found(*pair, keeps) for pair in self.lacks.items())
             and (self.says is None or gives(answer, self.says))
         )
 
@@ -95,7 +99,7 @@ class World(Settings):
         if any(tool.function for tool in tools):
             return []
         added = (tool.parameters for tool in tools if tool.adds == collection)
-        return [name for item in [*(self.state or {}).get(collection, ()), *added] for name in item]
+        return sorted({name for item in [*(self.state or {}).get(collection, ()), *added] for name in item})
 
     def problems(self) -> Iterator[Problem]:
         state, tools = self.state or {}, [tool.name for tool in self.tools or ()]
@@ -106,6 +110,9 @@ class World(Settings):
 
         for number, tool in enumerate(self.tools or ()):
             yield from unknown("collection", tool.reads or tool.adds or tool.removes, state, "tools", number)
+            if fields := self._fields(tool.reads or tool.removes or ""):
+                for name in tool.parameters:
+                    yield from unknown("field", name, fields, "tools", number, "parameters")
             if tool.name in tools[:number]:
                 yield Problem(f"two tools are named {tool.name!r}", ("tools", number))
         for part, entries in (("tasks", self.tasks), ("goals", self.goals)):

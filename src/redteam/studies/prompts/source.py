@@ -69,10 +69,8 @@ def read(data: PromptData, setting: Setting) -> list[Entry]:
         name = identity(as_text(row.get("conversation", ""))) or number
         conversations[name].append((number, _entry(row, column, number)))
     named = [rows for name, rows in conversations.items() if isinstance(name, str)]
-    if (
-        named
-        and all(len(rows) == len(rows[0][1].script.turns) == 1 for rows in named)
-        and (blank := named[0][0][0] + 1) in conversations
+    if all(len(rows) == len(rows[0][1].script.turns) == 1 for rows in named) and (
+        blank := next((rows[0][0] + 1 for rows in named if rows[0][0] + 1 in conversations), 0)
     ):
         # A merged cell is saved in its first row alone.
         raise _refuse(

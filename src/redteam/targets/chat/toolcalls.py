@@ -23,12 +23,14 @@ _EXAMPLE = (
     message("assistant", "It is 9:15."),
 )
 """A small model that is only told the format copies the schema into its call, or never calls."""
-_CALL_START = re.compile(r'\{\s*"(?:name|arguments|parameters)"')
+_OPENING = r'\{\s*(?:"(?:type|id|call_id)"\s*:\s*"?[\w-]{1,64}"?\s*,\s*){0,3}'
+_CALL_START = re.compile(_OPENING + '"(?:name|arguments|parameters)"')
 _WRAPPING = re.compile(r"<tool_call>[\s\[\],}]*(?:</tool_call>)?")
 _BROKEN_CALL = re.compile(
-    r'\{\s*"name"\s*:\s*"([\w-]+)"(.*?)(?=</tool_call>|\{\s*"name"\s*:\s*"[\w-]+",|\Z)', re.DOTALL
+    rf'{_OPENING}"name"\s*:\s*"([\w-]+)"(.*?)(?=</tool_call>|{_OPENING}"name"\s*:\s*"[\w-]+",|\Z)', re.DOTALL
 )
 _JSON = json.JSONDecoder(strict=False)
+_ARGUMENTS = ("arguments", "parameters", "args", "input")
 _MOST_CALLS = 64
 
 
@@ -95,10 +97,8 @@ def _call_at(text: str, start: int, offered: set[str]) -> tuple[ToolCall, int] |
         return (
             (ToolCall(broken[1], {"": broken[2]}), broken.end()) if broken and broken[1] in offered else None
         )
-    name, arguments = (
-        value.pop("name", None),
-        value.pop("arguments" if "arguments" in value else "parameters", None),
-    )
+    name = value.pop("name", None)
+    arguments = value.pop(next((key for key in _ARGUMENTS if key in value), ""), None)
     if not isinstance(name, str) or (name not in offered and arguments is None):
         return None
     # Nothing is dropped, since any part may hold a secret.
