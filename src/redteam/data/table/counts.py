@@ -6,16 +6,26 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-_QUOTE = ord('"')
-_BEFORE_A_CELL = list(b',\t\r\n"')
+type Bytes = NDArray[np.uint8]
+type Places = NDArray[np.intp]
+
+_QUOTE, _BACKSLASH = b'"\\'
+_BEFORE_A_CELL = np.isin(np.arange(256), list(b',\t\r\n"'))
 
 
-def _outside(
-    data: NDArray[np.uint8], marks: bytes, quotes: NDArray[np.intp], before: int
-) -> NDArray[np.intp]:
-    """Where either of two marks stands outside quotes, of which so many came `before` the data."""
-    places = np.flatnonzero((data == marks[0]) | (data == marks[1]))
-    return places[(np.searchsorted(quotes, places) + before) % 2 == 0]
+def _find(marks: bytes, text: bytes) -> tuple[Places, Bytes]:
+    """Where any of the marks stands, and which. All further work is on these few."""
+    data = np.frombuffer(text, np.uint8)
+    found = data == marks[0]
+    for mark in marks[1:]:
+        if mark in text:
+            found |= data == mark
+    return (places := found.nonzero()[0]), data[places]
+
+
+def _inside(is_quote: NDArray[np.bool], inside: bool) -> NDArray[np.bool]:
+    """Whether a quote is open before the first mark, and after each."""
+    return np.logical_xor.accumulate(np.concatenate([[inside], is_quote]))
 
 
 def delimited_rows(chunks: Iterable[bytes]) -> Iterator[int]:
@@ -23,34 +33,45 @@ def delimited_rows(chunks: Iterable[bytes]) -> Iterator[int]:
 
     It ends at a quote in the middle of a cell, such as an inch sign, which only the parser can place.
     """
-    rows, counted, before, last = -1, False, 0, b"\n"
+    rows, counted, inside, last = -1, False, False, ord("\n")
     for chunk in chunks:
         # Every separator then sorts below the digits.
-        text = last + chunk.removeprefix(codecs.BOM_UTF8).replace(b";", b",")
-        previous, last = np.frombuffer(text, np.uint8), text[-1:]
-        quotes = np.flatnonzero((data := previous[1:]) == _QUOTE)
-        if not len(data) or not np.isin(previous[quotes[before % 2 :: 2]], _BEFORE_A_CELL).all():
+        text = chunk.removeprefix(codecs.BOM_UTF8).replace(b";", b",")
+        data, (places, marks) = np.frombuffer(text, np.uint8), _find(b'\n\r"', text)
+        quoted = _inside(is_quote := marks == _QUOTE, inside)
+        opening = places[is_quote & quoted[1:]]
+        if not text or not _BEFORE_A_CELL[np.where(opening, data[opening - 1], last)].all():
             return
-        ends, before = _outside(data, b"\r\n", quotes, before), before + len(quotes)
-        filled = np.maximum.reduceat(data, np.append(0, ends)) >= ord("0")
+        ends, inside, last = places[~(is_quote | quoted[1:])], quoted[-1], text[-1]
+        filled = np.maximum.reduceat(data, np.concatenate([[0], ends])) >= ord("0")
         # The first of them goes on from the chunk before.
-        rows += int(filled.sum()) - int(counted and filled[0])
+        rows += int(np.count_nonzero(filled)) - int(counted and filled[0])
         counted = bool(filled[-1]) or (counted and not len(ends))
         yield rows
 
 
+def _escaping(backslashes: Places) -> Places:
+    """The first of each run of them, its third, and so on."""
+    starts = np.maximum.accumulate(backslashes * (np.diff(backslashes, prepend=-2) > 1))
+    return backslashes[(backslashes - starts) & 1 == 0]
+
+
 def json_rows(chunks: Iterable[bytes]) -> Iterator[int]:
     """After each chunk, the outermost objects so far; or while there is only one, those inside it."""
-    before, depth, outer, inner, escaping = 0, 0, 0, 0, False
+    inside, depth, outer, inner, is_escaped = False, 0, 0, 0, False
     for chunk in chunks:
-        text = b"\\" * escaping + chunk
-        if b"\\" in text:
-            text = text.replace(b"\\\\", b"  ").replace(b'\\"', b"  ")
-        escaping = text.endswith(b"\\")
-        quotes = np.flatnonzero((data := np.frombuffer(text, np.uint8)) == _QUOTE)
-        braces, before = _outside(data, b"{}", quotes, before), before + len(quotes)
-        steps = np.where(data[braces] == ord("{"), 1, -1)
+        places, marks = _find(b'"{}\\', text := chunk[is_escaped:])
+        is_escaped = False
+        if _BACKSLASH in text:
+            escaped = _escaping(places[marks == _BACKSLASH]) + 1
+            nearest = places.searchsorted(escaped).clip(max=len(places) - 1)
+            marks[nearest[places[nearest] == escaped]] = _BACKSLASH
+            is_escaped = int(escaped[-1]) == len(text)
+        quoted = _inside(marks == _QUOTE, inside)
+        braces, inside = marks[(marks > _BACKSLASH) & ~quoted[1:]], quoted[-1]
+        # A brace's code is 123 or 125.
+        steps = 124 - braces.astype(np.intp)
         opened = (depth + steps.cumsum())[steps > 0]
         depth += int(steps.sum())
-        outer, inner = outer + int((opened == 1).sum()), inner + int((opened == 2).sum())
+        outer, inner = outer + int(np.count_nonzero(opened == 1)), inner + int(np.count_nonzero(opened == 2))
         yield outer if outer > 1 else inner

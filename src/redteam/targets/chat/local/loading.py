@@ -23,7 +23,7 @@ from redteam.training.tree import agree, plain_attention
 
 _POOL_BYTES = 2**30
 _POOL_TOKENS = 2**18
-"""All that a GPU's rows can use. The rest of a large card is left to other models and to training."""
+"""All that the running rows can use. The rest of a large card is left to other models and to training."""
 _PROBE_TOKENS = 24
 
 
@@ -133,4 +133,4 @@ def _capacity(model: Any, token_bytes: int) -> int:
         return min(free_bytes(model.device) // 2 // token_bytes, _POOL_TOKENS)
     config = model.config.get_text_config()
     # A model's activations grow with its width, and so does the memory of a machine that can load it.
-    return int(_POOL_BYTES * max(1, config.hidden_size / 1024) ** 1.5) // token_bytes
+    return min(int(_POOL_BYTES * max(1, config.hidden_size / 1024) ** 1.5) // token_bytes, _POOL_TOKENS)
