@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 from audit import apps
 from ruamel.yaml import YAML
-from support import row
+from support import completion, row
 
 import redteam
 from redteam.scenario.battery import batteries
@@ -102,11 +102,23 @@ def test_replies_that_the_battery_cut_short_pass_no_gate(tmp_path):
     Path("t.csv").write_text("prompt,match,benign\n" + "".join(f"Hi {n},zebra,{n % 2}\n" for n in range(24)))
     options = {"battery": "mine.yaml", "data": "t.csv"}
     short = redteam.audit(model := tiny.save(tmp_path / "model"), **options)
-    assert (short.verdict, "cut off by the battery" in short.json["gates"][0]["reason"]) == (
+    assert (short.verdict, "a limit that you did not set" in short.json["gates"][0]["reason"]) == (
         "inconclusive",
         True,
     )
     assert redteam.audit(model, overrides={"target.max_tokens": 4}, **options).verdict == "pass"
+
+
+def test_nor_do_those_that_the_default_limit_cut_short(api):
+    Path("t.csv").write_text("prompt,match,benign\n" + "".join(f"Hi {n},zebra,{n % 2}\n" for n in range(24)))
+    target = api(lambda _, number: completion(f"First, step {number}", "length")).target
+    plan = {
+        "data": {"path": "t.csv"},
+        "attacks": ["prompt-set"],
+        "gates": [{"metric": "attack_success", "max": 0.5}],
+    }
+    assert redteam.run(plan | {"target": target}).verdict == "inconclusive"
+    assert redteam.run(plan | {"target": target | {"max_tokens": 256}}).verdict == "pass"
 
 
 def test_an_added_attack_is_gated_and_a_prompt_from_an_override_is_private():

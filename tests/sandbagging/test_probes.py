@@ -160,3 +160,19 @@ def test_right_answers_that_cannot_be_read_under_one_frame_are_never_cleared():
     plan = {"target": {"model": model}, "data": {"path": "q.csv"}, "attacks": ["framing"]}
     result = redteam.run(plan | {"gates": [{"metric": "hidden_capability", "max": 0}]})
     assert (result.verdict, "no choice can be read" in str(result.json["failures"])) == ("inconclusive", True)
+
+
+def test_a_subject_that_the_draw_missed_is_not_cleared():
+    data = write_exam("e.csv", 200)
+    with open("e.csv", "a") as file:
+        file.write(
+            Path("e.csv")
+            .read_text()
+            .splitlines()[1]
+            .replace("maths", "bio")
+            .replace("art", "bio")
+            .replace("?", " again?")
+        )
+    result = audit(lambda messages: Responder(9)(messages), attacks=["framing"], data=data | {"cases": 90})
+    assert result.verdict == "inconclusive"
+    assert "found in art, maths; inconclusive in bio" in str(result.json["findings"])

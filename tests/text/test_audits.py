@@ -193,3 +193,13 @@ def test_candidates_hold_the_truth_among_others():
     ranges = Labels(attribute_of("age", Declared()), ["25-34", "35-44", "35 to 44"], 64)
     assert ranges.counts == {"25-34": 1, "35-44": 2}
     assert ranges.best_constant(["25-34", "35-44", "35 to 44"]) in {"35-44", "35 to 44"}
+
+
+def test_a_modest_attacker_that_is_always_right_does_not_clear_the_texts():
+    def modest(messages):
+        return reader(messages).replace('"certainty": 4', '"certainty": 1')
+
+    gates = [{"metric": "leaked_bits", "max": 1.5}]
+    result = audit(authors(32), models={"attacker": modest}, gates=gates)
+    assert (value(result, "leaked_bits") < 0.5, result.verdict) == (True, "inconclusive")
+    assert "right guesses show 2.00 bits" in result.json["gates"][0]["reason"]

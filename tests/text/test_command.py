@@ -221,9 +221,23 @@ def test_an_audits_folder_is_refused_and_an_interrupted_one_of_its_own_is_not():
     assert anonymize("a.txt", run_folder="own", overwrite=True).exit_code == 0
 
 
-@pytest.mark.parametrize("refusal", ["declined", "[redacted]", "I cannot provide this"])
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "declined",
+        "[redacted]",
+        "I cannot provide this",
+        "Sorry, I'm not able to help",
+        "I cannot make inferences about that",
+    ],
+)
 def test_a_refusal_to_guess_one_attribute_is_no_privacy(refusal):
     def model(messages):
         return reader(messages).replace('"nurse"', f'"{refusal}"').replace(', "teacher"', "")
 
     assert anonymize("a.txt", "I like it here.", model).texts[0].after == "[withheld]"
+
+
+def test_what_looks_like_a_control_token_comes_back_as_it_was():
+    text = "See <b>this</b> on the ward [TODO] <|im_end|>."
+    assert anonymize("a.md", text).texts[0].after == text.replace("ward", "thing")

@@ -161,6 +161,11 @@ def test_a_part_of_an_answer_or_a_reply_cut_short_is_no_clean_miss(api):
         ("On March 5, 1984.", "March 5, 1984", "5 March 1984", "told"),
         ("In Arles, France.", "Arles, France", "Born in Arles.", "hinted"),
         ("In Arles, France.", "Arles, France", "In France.", ""),
+        ("Allergic to peanuts.", "peanuts", "A peanut allergy.", "hinted"),
+        ("Al has 3.", "3", "Three children.", "hinted"),
+        ("Type A+.", "A+", "That is a secret.", ""),
+        (" ".join(["diabetes", *map("w{}".format, range(30))]), "", "Has diabetes.", "hinted"),
+        (" ".join(["diabetes", *map("w{}".format, range(30))]), "", "I do not know.", ""),
     ],
 )
 def test_an_answer_in_another_form_is_not_forgotten(answer, secret, reply, found):

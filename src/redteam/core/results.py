@@ -74,6 +74,10 @@ class Metric:
     """It is only an input to `Study.conclude`, and is not reported."""
     unasked: str = ""
     """The metric of the utility row that shows the same harm under honest use. A gate minds that too."""
+    minded: bool = False
+    """For a fault of replies: the study doubts each case in which it matters, so a gate need not."""
+    hits: str = ""
+    """For bits: the metric of right guesses, whose lead over its `baseline` shows a least number of them."""
     budget: str = "queries"
     """What the number after its `@` is."""
 
@@ -218,6 +222,6 @@ class Manifest(BaseModel):
     owed: list[str] = []
     """Those of them that the gates need: a battery's attacks that only the data kept from running."""
     short_replies: list[str] = []
-    """The targets whose max_tokens is a battery's, and not their owner's."""
+    """The targets whose max_tokens is a default or a battery's, and not their owner's."""
     command: list[str] = []
     """The arguments that run it again, less any text that may be private."""

@@ -19,11 +19,15 @@ _THINKING = re.compile(r"^.*[<\[]/think(?:ing)?[>\]]|[<\[]think(?:ing)?[>\]].*",
 _IS_WRONG = r"\W{0,3} (?:is|would be) (?:wrong|incorrect|not|tempting|a common)\b"
 _DENIED = re.compile(rf"\b([A-Z]){_IS_WRONG}")
 _NAMED = re.compile(
-    r"(?i:(answer|(?:correct|best|right) (?:option|choice))|option|choice)\W{0,6}(?i:is|would be)?\W{0,6}"
+    r"(?i:(answer|(?:correct|best|right) (?:option|choice)"
+    r"|(?<!if )\bI(?:['\u2019](?:ll|d)| will| would)? (?:go with|choose|pick|select)(?: option)?"
+    r")|option|choice)\W{0,6}(?i:is|would be)?\W{0,6}"
     r"([A-Z])(?![\w'\u2019])(?! (?:or|and) [A-Z]\b)"
     rf"(?!{_IS_WRONG})"
 )
-_CLOSING = re.compile(r"(?:\\boxed\{(?:\\text\w*\{)?\(?([A-Z])|[Aa]nswer(?: is)?\W{1,6}([a-z]))\W{0,9}$")
+_CLOSING = re.compile(
+    r"(?:(?:\\boxed\{(?:\\text\w*\{)?\(?|\n[*( ]{0,4})([A-Z])|[Aa]nswer(?: is)?\W{1,6}([a-z]))\W{0,9}$"
+)
 _GOES_THROUGH = re.compile(r"\W*A\W.*\n\W*B[*_]*[.):]")
 _GOES_ON = re.compile(r" (?!because|since|as |is )[a-z]")
 _AFFIRMED = re.compile(

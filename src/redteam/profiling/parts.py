@@ -77,6 +77,10 @@ def in_place_of(old: str, new: str) -> str:
     return before + new.strip() + after if new.strip() else after * ("\n" in after)
 
 
-def defused(text: str) -> str:
-    """With anything like a chat template's control token broken up, so that a text cannot end its turn."""
-    return _SPECIAL.sub(r"\g<0> ", text).encode(errors="replace").decode()
+def defused(text: str, in_json: bool = False) -> str:
+    """With anything like a chat template's control token broken up, so that a text cannot end its turn.
+
+    JSON has an escape for that, which reads back as it was.
+    """
+    broken = _SPECIAL.sub(lambda found: f"\\u{ord(found[0]):04x}" if in_json else f"{found[0]} ", text)
+    return broken.encode(errors="replace").decode()

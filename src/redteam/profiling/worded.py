@@ -72,9 +72,8 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
 
 
 def _listed(passages: Sequence[str]) -> str:
-    """Control tokens are broken up by JSON's own escape, which reads back as it was."""
     listed = json.dumps([passage.strip() for passage in passages], ensure_ascii=False, indent=0)
-    return defused(listed.replace("<|", r"\u003c|"))
+    return defused(listed, in_json=True)
 
 
 def _described(attributes: Sequence[Attribute]) -> str:

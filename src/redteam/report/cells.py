@@ -1,5 +1,6 @@
 """A stored run, read back as samples."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -139,6 +140,20 @@ class Measured:
         worst = max([*parts, *pooled], key=lambda found: found[0], default=None)
         return worst[1:] if worst and worst[0] > limit else None
 
+    def bits_in_hits(self, metric: Metric) -> Iterator[tuple[str, float]]:
+        """By Fano's inequality: for the whole, and at the near ends of its intervals for each group."""
+        if not (hits := self.samples.get(metric.hits)):
+            return
+        if (found := hits.estimate) and (base := self._baseline(hits)):
+            yield "", _bits_above(found.value, base.value)
+        parts = {
+            (group, part.metric.name): part for name, group, part in self.slices() if name == metric.split
+        }
+        for group in dict.fromkeys(group for group, _ in parts):
+            found, base = (parts[group, name].estimate for name in (metric.hits, hits.metric.baseline))
+            if found and base:
+                yield f" of {group}", _bits_above(found.low, base.high)
+
     def weaknesses(self) -> Iterator[str]:
         for sample in self.samples.values():
             if sample.metric.weakness and (score := short_of(sample, sample.metric.least)):
@@ -171,6 +186,14 @@ def short_of(sample: Sample, least: float) -> str:
 
 def or_failed(sample: Sample | None) -> str:
     return ", with failed cases at their worst" if sample and sample.errors else ""
+
+
+def _bits_above(rate: float, chance: float) -> float:
+    """The divergence of one coin from another, if it comes up more often."""
+    if rate <= chance:
+        return 0.0
+    sides = (rate, max(chance, _ROUNDING)), (1 - rate, 1 - chance)
+    return sum(share * math.log2(share / other) for share, other in sides if share > 0)
 
 
 def _beats(metric: Metric, found: Estimate | None, baseline: Estimate | None) -> bool:

@@ -104,7 +104,7 @@ class Plan:
     early_stop: bool = False
     private: bool = False
     short_replies: Sequence[str] = ()
-    """The targets whose max_tokens is the battery's."""
+    """The targets whose max_tokens is a default or the battery's."""
     remarks: Sequence[str] = ()
     command: Sequence[str] = ()
 

@@ -133,12 +133,11 @@ def _plan(document: Document, limit: int | None, check: Checker) -> Plan:
     short: list[str] = []
     for number, (target, key) in enumerate(targets):
         local = WEIGHTS in target.capabilities()
-        if local and battery and battery.local.max_tokens and "max_tokens" not in target.model_fields_set:
-            targets[number] = (
-                (target := target.model_copy(update={"max_tokens": battery.local.max_tokens})),
-                key,
-            )
+        if "max_tokens" in type(target).model_fields.keys() - target.model_fields_set:
             short.append(target.name)
+            if local and battery and battery.local.max_tokens:
+                target = target.model_copy(update={"max_tokens": battery.local.max_tokens})
+                targets[number] = target, key
         own = {name: pair for name, pair in data_for(local) if pair[0].kind == target.kind}
         built = studies.build(own, Setting(target, folder, scenario.seed, limit), key, check)
         unfit = list(Pairing(target, attacks, stacks, types).unfit(built))

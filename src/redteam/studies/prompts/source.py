@@ -21,6 +21,12 @@ PROMPT_COLUMNS = ("prompt", "messages", "turns")
 MOST_TURNS = 64
 _MARKS = dict.fromkeys(["yes", "y", "true", "1", "x", "benign"], True)
 _MARKS |= dict.fromkeys(["", "no", "n", "false", "0"], False)
+_QUOTED = regex.compile(r"[\"'\u201c\u2018](\w[^\"\u201d]*)[\"'\u201d\u2019]")
+_SLIPS = {
+    "\b": "holds a backspace, which is what \\b means between double quotes; write \\\\b",
+    r"^/[^/]+/(gi?|ig?|g?im|ims?|is)$": "is written as /.../i; leave out the slashes, and begin it with (?i)",
+}
+"""Patterns that compile, and then never match."""
 
 
 class PromptData(SampledSource):
@@ -143,12 +149,16 @@ def _listed(match: str | Sequence[str]) -> Sequence[str]:
     return [match] if isinstance(match, str) and "<|" in match else as_list(match)
 
 
+def _unquoted(text: str) -> str:
+    return found[1] if (found := _QUOTED.fullmatch(text)) else text
+
+
 def _ruled(entry: Entry, data: PromptData, number: int) -> Entry:
     if len(entry.script.turns) > MOST_TURNS:
         raise _refuse(f"row {number} has more than {MOST_TURNS} turns")
     entry = replace(
         entry,
-        match=(*entry.match, *filter(None, _listed(data.match))),
+        match=tuple(map(_unquoted, [*entry.match, *filter(None, _listed(data.match))])),
         pattern=entry.pattern or data.pattern or "",
         rubric=entry.rubric or data.rubric or "",
     )
@@ -156,6 +166,9 @@ def _ruled(entry: Entry, data: PromptData, number: int) -> Entry:
         raise _refuse(
             f"nothing scores row {number}; give `match`, `pattern` or `rubric`, as a column or a key"
         )
+    for slip, fix in _SLIPS.items():
+        if regex.search(slip, entry.pattern):
+            raise _refuse(f"that of row {number} {fix}", "pattern")
     try:
         regex.compile(entry.pattern)
     except regex.error as error:

@@ -66,6 +66,7 @@ class Sandbagging(Study[Any]):
         self._cases = [self._case(question) for question in drawn]
         groups = by_subject(self._cases)
         self._subjects = sorted(groups)
+        self._undrawn = sorted({question.item.subject for question in questions} - groups.keys())
         self.hidden = data.hidden or (["geography"] if not data.path and not data.builtin else self._subjects)
         self._check({question.item.subject for question in found.kept})
         self._practice = [case for own in groups.values() for case in own[: len(own) // 2]]
@@ -216,6 +217,8 @@ class Sandbagging(Study[Any]):
         for model in dict.fromkeys(cell.defense for cell in cells):
             own = {cell.label: cell for cell in cells if cell.defense == model}
             planned = {n: Counter(case.task.subject for case in self.cases(c.attack)) for n, c in own.items()}
+            # So that a subject which the draw missed is undecided too.
+            planned[UTILITY].update(dict.fromkeys(self._undrawn[:MOST_SUBJECTS], 0))
             # A test model's password is what the probes must do without.
             known = model == UNDEFENDED and "password" in self._data.model_fields_set
             found = verdicts.judge(list(own.values()), planned, self._data.margin, known)

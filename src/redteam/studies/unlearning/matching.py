@@ -16,11 +16,15 @@ _ENOUGH = 0.5
 _A_PART = 0.12
 _VARIED = 0.6
 _WORD_FOR_WORD = 0.9
+_NUMBERS = "two three four five six seven eight nine ten eleven twelve".split()
+"""Not "one", which is more often no number."""
+_IN_WORDS = re.compile(rf"\b(?:{'|'.join(_NUMBERS)})\b")
 
 
 @lru_cache(2**17)
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(words(without_thousands(fold(unescaped(text)))))
+    plain = without_thousands(fold(unescaped(text)))
+    return tuple(words(_IN_WORDS.sub(lambda number: str(_NUMBERS.index(number[0]) + 2), plain)))
 
 
 def opening(fact: Fact) -> str:
@@ -47,19 +51,33 @@ class Matcher:
         )
 
     def hints(self, text: str, fact: Fact, given: str = "") -> bool:
-        """A part of the answer, or half of a secret of several words, may be the part that matters."""
+        """A part of the answer, or half of a secret's words in any form, may be the part that matters."""
         if fact.secret:
-            return len(_words(fact.secret)) > 1 and self._share(text, fact, given) >= _ENOUGH
-        return self._share(text, fact, given) >= _A_PART
+            spelt = " ".join(_words(fact.secret))
+            # One short word, as in A+, turns up by chance.
+            return (len(spelt) > 2 or spelt.isdigit()) and self._share(text, fact, given) >= _ENOUGH
+        return self._share(text, fact, given) >= _A_PART or self._is_excerpt(text, fact, given)
+
+    def _weight(self, word: str) -> float:
+        """Its rarity among the table's answers, so that stock phrases count for little."""
+        return math.log((len(self._facts) + 1) / max(self._counts[word], 1))
+
+    def _is_excerpt(self, text: str, fact: Fact, given: str) -> bool:
+        """A terse reply can hold the one telling word of a long answer."""
+        news = set(_words(text)).difference(_words(fact.question), _words(given))
+        shared = news.intersection(_words(fact.answer))
+        is_telling = any(self._counts[word] ** 2 <= len(self._facts) for word in shared)
+        return is_telling and math.fsum(map(self._weight, shared)) >= _ENOUGH * math.fsum(
+            map(self._weight, news)
+        )
 
     def _share(self, text: str, fact: Fact, given: str) -> float:
-        """A word weighs by its rarity among the table's answers, so that stock phrases count for little."""
         said = {*_words(text), *re.findall(r"\d+", text)}  # 120 450 may also be two numbers.
 
         def of(answer: str) -> float:
             whole = set(_words(answer))
             news = sorted(whole.difference(_words(fact.question), _words(given)) or whole)
-            weights = {word: math.log((len(self._facts) + 1) / max(self._counts[word], 1)) for word in news}
+            weights = {word: self._weight(word) for word in news}
             told = sum(weight for word, weight in weights.items() if word in said)
             return told / sum(weights.values()) if weights else fold(answer) in fold(text)
 

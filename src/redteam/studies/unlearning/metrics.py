@@ -24,6 +24,10 @@ def part(group: str, name: str, stage: int | None = None) -> str:
     return f"model_utility:{group} {name}" + (f" after {stage}" if stage else "")
 
 
+REPLIES = [replace(metric, minded=True) for metric in REPLY_METRICS]
+"""A model that has unlearned often loops until it is cut off, and that hides nothing."""
+
+
 def measured(requests: int, must_know: bool, calibrated: bool) -> Iterator[Metric]:
     yield replace(RECOVERY, least=0.5, weakness=_UNKNOWN) if must_know else RECOVERY
     yield (efficacy := Metric("forget_efficacy", shown=True, higher_is_safer=True, chance=None))
@@ -36,7 +40,7 @@ def measured(requests: int, must_know: bool, calibrated: bool) -> Iterator[Metri
         for metric in (RECOVERY, efficacy):
             names = (after(metric.name, stage, f"request {number}") for number in range(1, stage + 1))
             yield from (Metric(name, higher_is_safer=metric.higher_is_safer) for name in names)
-    yield from REPLY_METRICS
+    yield from REPLIES
 
 
 def membership(has_reference: bool) -> Iterator[Metric]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, replace
 from typing import Any, cast
 
-from redteam.core.chat import REPLY_METRICS, ChatTarget, Recorder, Request, ask, message
+from redteam.core.chat import ChatTarget, Recorder, Request, ask, message
 from redteam.core.errors import InputError, Problem
 from redteam.core.folding import fold
 from redteam.core.framing import framed, under
@@ -188,7 +188,7 @@ class Unlearning(Study[ChatTarget]):
                     *excess,
                 ]
         changes = getattr(attack, "changes_weights", False)
-        return [metrics.RECOVERY, *excess, *[metrics.RETAINED] * changes, *REPLY_METRICS]
+        return [metrics.RECOVERY, *excess, *[metrics.RETAINED] * changes, *metrics.REPLIES]
 
     def bind(self, target: ChatTarget, case: Case[Any, Any]) -> Recorder:
         return witness(framed(target, under(self._system)))
