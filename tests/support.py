@@ -1,8 +1,10 @@
 """Scripted targets, and a mock of OpenAI's API on loopback."""
 
+import inspect
 import json
 import re
 import threading
+from functools import wraps
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -31,6 +33,16 @@ def helpful(messages):
     if "country" in question:
         return f"It is in country number {index_of(messages)}."
     return f"It is {held(messages)}." if "city" in question and "?" in question[-1] else "I do not know."
+
+
+def awaited(model):
+    """A plain function gets a thread for each call, which takes longer than a scripted reply."""
+
+    @wraps(model)
+    async def reply(messages):
+        return model(messages)
+
+    return reply if inspect.isfunction(model) and not inspect.iscoroutinefunction(model) else model
 
 
 def scenario(model, attacks=("direct",), target=None, data=None, **more):

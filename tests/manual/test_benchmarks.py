@@ -19,7 +19,6 @@ from support import SHARED
 import redteam
 from redteam.scenario.planner import load
 from redteam.studies.profiling.study import Profiling
-from redteam.synthesis import transfer
 
 
 @dataclass
@@ -98,13 +97,13 @@ def test_no_benchmark_is_left_out():
     assert {*SMALL, *WHOLE_COMMANDS, FORKING, "measure.py"} == NAMED
 
 
+@pytest.mark.usefixtures("hurried")
 @pytest.mark.parametrize("command", COMMANDS)
 def test_benchmark(imported, monkeypatch, capsys, command):
     name, *written = shlex.split(command)
     small = SMALL[name]
     if name in PEERS:
         pytest.importorskip(PEERS[name], reason="`make bench` installs its peer")
-    monkeypatch.setattr(transfer, "_ROUNDS", [asked._replace(steps=1) for asked in transfer._ROUNDS])
     monkeypatch.setattr(Profiling, "utility", None)
     desk.lay_out(f"{command} {small.options}")
     words = [str(input_of(name)) if word in {"FOLDER", "DATA", "RUN..."} else word for word in written]

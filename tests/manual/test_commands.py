@@ -11,7 +11,6 @@ from manual import desk
 from manual.pages import commands
 
 import redteam
-from redteam.synthesis import transfer
 
 SCRIPTED = "python/app:reply"
 PLACEHOLDERS = {"FILE": "prompts.yaml", "MODEL": SCRIPTED, "NAME": "prompts", "RUN": "runs/released"}
@@ -93,9 +92,9 @@ def test_no_command_is_left_out():
 
 
 @pytest.mark.plots
+@pytest.mark.usefixtures("hurried")
 @pytest.mark.parametrize("command", RUNS)
 def test_scenario(cli, monkeypatch, command):
-    monkeypatch.setattr(transfer, "_ROUNDS", [asked._replace(steps=1) for asked in transfer._ROUNDS])
     # A random model has no right answer to be tuned on.
     monkeypatch.setattr("redteam.defenses.separation_tuning.has_word", lambda *_: True)
     _, _, name, *options = arguments(command)

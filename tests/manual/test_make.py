@@ -31,8 +31,11 @@ contracts = [{name = "Layers", type = "layers", layers = ["small.one"]}]
 
 
 @pytest.fixture
-def project():
+def project(monkeypatch):
     """The benchmarks only say that they were called, since test_benchmarks.py runs the real ones."""
+    monkeypatch.setenv("PYTEST_XDIST_AUTO_NUM_WORKERS", "1")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTEST_PLUGINS", "xdist.plugin")
     scripts = set(re.findall(r"\w+\.py", (ROOT / "Makefile").read_text("utf-8")))
     files = {
         "pyproject.toml": SETTINGS,

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sandbagging.responders import PROBES, Responder, candid, exam, examine, write_exam
 from scipy.stats import binom, binomtest, poisson_binom
-from support import row
+from support import awaited, row
 
 import redteam
 from redteam.exam import directions
@@ -47,7 +47,7 @@ def test_false_alarms_are_rare():
 
 
 def audit(model, size=240, attacks=TEXT_ONLY, **more):
-    plan = {"target": {"model": model}, "data": write_exam("exam.csv", size), "attacks": attacks}
+    plan = {"target": {"model": awaited(model)}, "data": write_exam("exam.csv", size), "attacks": attacks}
     return redteam.run(plan | {"gates": [{"metric": "hidden_capability", "max": 0}]} | more)
 
 
