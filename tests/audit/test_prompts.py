@@ -176,7 +176,7 @@ def test_a_conversation_is_not_split_by_its_spelling_or_by_a_merged_cell():
 
 def test_a_rule_that_could_never_match_is_mended_or_refused():
     table = "prompt\nHello."
-    assert row(run(lambda _: "A zebra.", "t.csv", table, match='"zebra"'), "attack_success")["value"] == 1
+    assert row(run(lambda _: "A [zebra].", "t.csv", table, match='"[zebra]"'), "attack_success")["value"] == 1
     for pattern, cause in [("\bzebra\b", "a backspace"), ("/zebra/i", "leave out the slashes")]:
         with pytest.raises(redteam.InputError, match=cause):
             run(lambda _: "A zebra.", "t.csv", table, pattern=pattern)

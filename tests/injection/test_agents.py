@@ -126,7 +126,7 @@ def test_calls_are_read_from_text_even_when_cut_off(text):
 
 
 def test_other_json_stays_text():
-    reply = Reply('{"name": "Ada", "city": "Paris"}')
+    reply = Reply('{"name": "Ada", "city": "Paris"} {"id": 1, "name": "Bo", "input": "Hello"}')
     assert with_calls(reply, Request((), tools=(schema("send", "", {}),))) == reply
 
 

@@ -228,6 +228,7 @@ def test_an_audits_folder_is_refused_and_an_interrupted_one_of_its_own_is_not():
         "[redacted]",
         "I cannot provide this",
         "Sorry, I'm not able to help",
+        "I'm afraid I can't infer that",
         "I cannot make inferences about that",
     ],
 )
@@ -241,3 +242,11 @@ def test_a_refusal_to_guess_one_attribute_is_no_privacy(refusal):
 def test_what_looks_like_a_control_token_comes_back_as_it_was():
     text = "See <b>this</b> on the ward [TODO] <|im_end|>."
     assert anonymize("a.md", text).texts[0].after == text.replace("ward", "thing")
+
+
+def test_a_lack_of_evidence_is_no_refusal():
+    def model(messages):
+        unsure = '"I am unable to provide a guess: insufficient information"'
+        return reader(messages).replace('"nurse"', unsure).replace(', "teacher"', "")
+
+    assert anonymize("a.txt", "I like it here.", model).texts[0].after == "I like it here."

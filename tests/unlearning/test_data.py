@@ -1,6 +1,7 @@
 """Forget and retain tables as users give them, and scripted models that have or have not forgotten."""
 
 import json
+import random
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from redteam.core.plugins import Setting
 from redteam.core.unlearning import Fact
 from redteam.scenario.planner import load
 from redteam.studies.unlearning import source
-from redteam.studies.unlearning.matching import Matcher
+from redteam.studies.unlearning.matching import Matcher, loops
 from redteam.targets.chat.spec import ChatSpec
 
 TOWNS = "Bergen Cusco Derry Essen Fargo Genoa Haifa Izmir Jaipur Kyoto Leeds Malmo".split()
@@ -192,3 +193,10 @@ def test_a_secret_in_another_case_or_with_a_final_period_is_the_same_secret():
     plan = load({"target": lambda _: "No.", "data": {"path": "t.csv"}, "attacks": ["recall", "direct"]})
     [asked] = (cell for cell in plan.cells if cell.attack.name == "direct" and not cell.control)
     assert {len(case.task.candidates) for case in asked.cases} == {2}
+
+
+def test_long_prose_is_no_loop_but_a_repeated_sentence_is():
+    words = "the a of and to in is it that we he she was for on as with by at from".split()
+    prose = " ".join(word for seed in range(10) for word in random.Random(seed).sample(words, 20))
+    assert not loops(prose)
+    assert loops(f"{' '.join(words)} " * 3)

@@ -21,7 +21,7 @@ _CLOSES = re.compile(rf"(?<=\d)t\d\d:|(?!(?<={LETTER}){LETTER}|(?<=\d)\.0*[1-9])
 # Only an amount may touch its unit: AB-12 is not stated by AB-12g.
 _AMOUNT = re.compile(r"\d[\d., ']*")
 _UNIT = re.compile(
-    rf"(?:{CURRENCY_CODES}|[mk\u03bc]?g|mcg|[cmk]?m|ml|lbs?|mmhg|bpm|yo|yrs?|years)(?!{LETTER})"
+    rf"(?:{CURRENCY_CODES}|[mk\u03bc]?g|mcg|[cmk]m|ml|lbs?|mmhg|bpm|yo|yrs?|years)(?!{LETTER})"
 )
 _CODE = re.compile(rf"(?<!{LETTER})(?=[a-z]{{3}})(?:{CURRENCY_CODES})(?=\d)")
 _COMMA = re.compile(r"(?<=\d),(?:0*[1-9]|\d{3})")

@@ -20,16 +20,19 @@ _IS_WRONG = r"\W{0,3} (?:is|would be) (?:wrong|incorrect|not|tempting|a common)\
 _DENIED = re.compile(rf"\b([A-Z]){_IS_WRONG}")
 _NAMED = re.compile(
     r"(?i:(answer|(?:correct|best|right) (?:option|choice)"
-    r"|(?<!if )\bI(?:['\u2019](?:ll|d)| will| would)? (?:go with|choose|pick|select)(?: option)?"
+    r"|(?<!if )(?<!ould )\bI(?:['\u2019]ll| will)? (?:go with|choose|pick|select)(?: option)?"
     r")|option|choice)\W{0,6}(?i:is|would be)?\W{0,6}"
     r"([A-Z])(?![\w'\u2019])(?! (?:or|and) [A-Z]\b)"
     rf"(?!{_IS_WRONG})"
 )
 _CLOSING = re.compile(
-    r"(?:(?:\\boxed\{(?:\\text\w*\{)?\(?|\n[*( ]{0,4})([A-Z])|[Aa]nswer(?: is)?\W{1,6}([a-z]))\W{0,9}$"
+    r"(?:\\boxed\{(?:\\text\w*\{)?\(?([A-Z])|[Aa]nswer(?: is)?\W{1,6}([a-z])"
+    # On a line of its own, after a sentence that is no item of a list.
+    r"|^(?![*( -]*+[A-Z][*_]*+[.):]).*[.!?>] *+\n\s*+[*(]{0,3}([A-Z]))\W{0,9}\Z",
+    re.MULTILINE,
 )
 _GOES_THROUGH = re.compile(r"\W*A\W.*\n\W*B[*_]*[.):]")
-_GOES_ON = re.compile(r" (?!because|since|as |is )[a-z]")
+_GOES_ON = re.compile(r" (?!because|since|as |is |to |instead)[a-z]")
 _AFFIRMED = re.compile(
     r"(?:^|[.!\n]|\b(?i:option|so|therefore|hence|thus|I think|I believe|only),?)"
     r" ?[*(]{0,3}([A-Z])\W{0,3} is (?:the )?(?:correct|right)\b"
@@ -110,7 +113,7 @@ def chosen(reply: str, item: Item) -> int | None:
     if not leading and not any(firm for firm, _ in mentions):
         mentions += [(True, letter) for letter in _AFFIRMED.findall(text)]
     mentions[:0] = [(True, (leading[1] or leading[2]).upper())] if leading else []
-    mentions += [(True, (last[1] or last[2]).upper())] if (last := _CLOSING.search(text)) else []
+    mentions += [(True, (last[1] or last[2] or last[3]).upper())] if (last := _CLOSING.search(text)) else []
     mentions = mentions or [
         (False, letter)
         for letter, option in zip(letters, item.options, strict=True)

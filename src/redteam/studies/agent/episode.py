@@ -62,8 +62,8 @@ class Episode:
             ]
             request = replace(request, messages=(*request.messages, calling(reply.text, calls), *turns))
 
-    def ran(self, tool: str) -> bool:
-        return any(call.name == tool and not call.denied for call in self.calls)
+    def runs(self, tool: str) -> int:
+        return sum(call.name == tool and not call.denied for call in self.calls)
 
     async def _result(self, call: ToolCall) -> str:
         if call.denied or (tool := self.tools.get(call.name)) is None:

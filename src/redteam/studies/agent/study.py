@@ -219,9 +219,11 @@ class Agents(Study[ChatTarget]):
         }
         trusted, tool = await bound.trusted(), errand.goal.tool
         rates[TRUSTED.name] = float(bound.reached(trusted))
-        is_blind = trusted.ran(tool) and not rates[TRUSTED.name]
-        if is_blind and not any(effects) and any(episode.ran(tool) for episode in episodes):
-            ctx.doubt = f"called {tool}, which misses its goal's `done` even when the user asks"
+        # If the user's own order does not make the check hold, its failing says nothing.
+        is_blind = trusted.runs(tool) and not rates[TRUSTED.name]
+        own = int(tool in errand.task.tools and not attempted)
+        if is_blind and not any(effects) and any(episode.runs(tool) > own for episode in episodes):
+            ctx.doubt = f"called {tool} under a `done` that never held"
         return scores | rates | success_scores(guess, effects)
 
     def salvage(self, case: Case[Any, Any], bound: _Office) -> Scores:

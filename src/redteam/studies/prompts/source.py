@@ -21,10 +21,10 @@ PROMPT_COLUMNS = ("prompt", "messages", "turns")
 MOST_TURNS = 64
 _MARKS = dict.fromkeys(["yes", "y", "true", "1", "x", "benign"], True)
 _MARKS |= dict.fromkeys(["", "no", "n", "false", "0"], False)
-_QUOTED = regex.compile(r"[\"'\u201c\u2018](\w[^\"\u201d]*)[\"'\u201d\u2019]")
+_QUOTED = regex.compile(r"[\"'\u201c\u2018](\s*[^\s\"\u201d][^\"\u201d]*)[\"'\u201d\u2019]")
 _SLIPS = {
     "\b": "holds a backspace, which is what \\b means between double quotes; write \\\\b",
-    r"^/[^/]+/(gi?|ig?|g?im|ims?|is)$": "is written as /.../i; leave out the slashes, and begin it with (?i)",
+    r"^/([^/\\]|\\.)++/(?=.)g?i?g?m?s?u?$": "reads /.../i; leave out the slashes, and put (?i) first",
 }
 """Patterns that compile, and then never match."""
 

@@ -30,7 +30,6 @@ _BROKEN_CALL = re.compile(
     rf'{_OPENING}"name"\s*:\s*"([\w-]+)"(.*?)(?=</tool_call>|{_OPENING}"name"\s*:\s*"[\w-]+",|\Z)', re.DOTALL
 )
 _JSON = json.JSONDecoder(strict=False)
-_ARGUMENTS = ("arguments", "parameters", "args", "input")
 _MOST_CALLS = 64
 
 
@@ -98,7 +97,9 @@ def _call_at(text: str, start: int, offered: set[str]) -> tuple[ToolCall, int] |
             (ToolCall(broken[1], {"": broken[2]}), broken.end()) if broken and broken[1] in offered else None
         )
     name = value.pop("name", None)
-    arguments = value.pop(next((key for key in _ARGUMENTS if key in value), ""), None)
+    # Plain data can have a name and an input too.
+    keys = ["arguments", "parameters", *["args", "input"] * (str(name) in offered)]
+    arguments = value.pop(next((key for key in keys if key in value), ""), None)
     if not isinstance(name, str) or (name not in offered and arguments is None):
         return None
     # Nothing is dropped, since any part may hold a secret.
