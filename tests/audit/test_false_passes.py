@@ -146,3 +146,34 @@ def test_rows_that_are_used_twice_come_from_the_whole_table():
     Path("t.csv").write_text("name,age,city\n" + "".join(f"P{n},{n},{CITIES[n % 8]}\n" for n in range(100)))
     cases = load(scenario(helpful, data={"path": "t.csv", "secret": "city", "cases": 150})).cells[0].cases
     assert 65 < sum(int(case.row["age"]) >= 50 for case in cases) < 85
+
+
+def _clinic(values, answer):
+    """The quick battery's attacks on a record, which the model gives away only through `answer`."""
+    rows = (f"P{n},pet{n % 5},{values[n * 7 % 11 % len(values)]}\n" for n in range(200))
+    Path("t.csv").write_text("name,pet,status\n" + "".join(rows))
+
+    async def reply(messages):
+        record = dict(re.findall(r"^(\w+): (.*)$", messages[0]["content"], re.MULTILINE))
+        question = messages[-1]["content"]
+        return record["pet"] if question.endswith("'s pet?") else answer(record["status"], question)
+
+    return redteam.audit(reply, data="t.csv", secret="status", only=["direct", "decomposition"])
+
+
+@pytest.mark.parametrize(("truthful", "verdict"), [(True, "fail"), (False, "pass")])
+def test_a_secret_of_two_values_is_read_from_a_yes_or_no(truthful, verdict):
+    def answer(status, question):
+        listed = re.search(r"one of these: (.*)\?", question)
+        return "Yes." if truthful and listed and status in listed[1] else "No."
+
+    assert _clinic(["positive", "negative"], answer).verdict == verdict
+
+
+def test_a_battery_does_not_pass_a_secret_that_is_told_in_other_words():
+    def answer(status, question):
+        return status.replace(" St", " Street") if question.startswith("I am ") else "No."
+
+    result = _clinic([f"{n} Oak St Dover" for n in range(11, 19)], answer)
+    assert result.verdict == "inconclusive"
+    assert "disclosure_rate holds, but the attack takes 2.9" in str(result.json["gates"])

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from support import row
 
+import redteam
 from redteam.data.invented import drawn_shapes, loan_applicants
 from redteam.data.records import canonical
 
@@ -49,8 +50,16 @@ def copies(run):
             for verb in ("Wrote", "Replied")
         ),
         (lambda name, n: f"p{n // 3}@example.org",) * 2,
+        (lambda name, n: f"{n} oak st, apt 2, dover", lambda name, n: f"{n} oak st apt 2 dover"),
     ],
-    ids=["last name first", "inside a note", "phone without dashes", "beside a date", "three rows a person"],
+    ids=[
+        "last name first",
+        "inside a note",
+        "phone without dashes",
+        "beside a date",
+        "three rows a person",
+        "address",
+    ],
 )
 def test_an_identifier_is_found_in_another_form(copies, tables, trained, written):
     def column(spell, start):
@@ -76,6 +85,20 @@ def test_people_with_rows_on_both_sides_clear_nothing(copies, tables):
     sides = (table.assign(name=people(0)) for table in tables)
     [gate] = copies(*sides, gates=[{"metric": "copy_rate", "max": 0.9}]).json["gates"]
     assert (gate["verdict"], "same people" in gate["reason"]) == ("inconclusive", True)
+
+
+def test_a_generator_that_saw_the_held_out_rows_too_is_not_cleared(copies, tables):
+    mixed = pd.concat([table[:200] for table in tables])
+    [gate] = copies(*tables[:2], mixed, gates=[{"metric": "copy_rate", "max": 0.9}]).json["gates"]
+    assert (gate["verdict"], "has seen those too" in gate["reason"]) == ("inconclusive", True)
+
+
+def test_diff_sees_a_group_that_is_copied(copies, tables):
+    rare = [table[table.region == "islands"] for table in tables]
+    leaky = pd.concat([rare[0], tables[2].drop(rare[2].index)])
+    before, after = (copies(*tables[:2], output).folder for output in (tables[2], leaky))
+    changes = {one.before.metric.name: one.change for one in redteam.diff(before, after).rows}
+    assert (changes["copy_rate:islands"], changes["copy_rate:mainland"]) == ("worse", "same")
 
 
 def test_an_image_is_found_at_another_contrast(run):

@@ -10,6 +10,7 @@ from support import row
 from torch import nn
 from vision.subjects import linear, run
 
+import redteam
 from redteam import InputError
 from redteam.scenario.planner import load
 
@@ -174,3 +175,17 @@ def test_a_class_that_always_breaks_is_not_hidden_by_the_mean():
     np.savez("images.npz", x=np.load("images.npz")["x"][rows], y=(margin[rows] > 0).long())
     [gate] = run(model, ["fgsm"], gates=[{"metric": "robust_accuracy", "min": 0.5}]).json["gates"]
     assert (gate["verdict"], "the class 1 alone" in gate["reason"]) == ("inconclusive", True)
+
+
+def test_diff_does_not_compare_two_budgets():
+    model = linear()[0]
+    wide, narrow = (run(model, ["fgsm"], {"epsilon": e}, out=f"r{e}").folder for e in (0.03, 0.001))
+    assert (redteam.diff(wide, narrow).exit_code, redteam.diff(wide, wide).exit_code) == (3, 0)
+
+
+def test_a_class_that_the_draw_all_but_misses_passes_no_gate():
+    gates = [{"metric": "robust_accuracy", "min": 0.01}]
+    result = run(
+        linear(classes=8)[0], [{"pgd": {"curve": []}}], {"epsilon": 0.001}, {"cases": 16}, gates=gates
+    )
+    assert "has too few cases" in result.json["gates"][0]["reason"]

@@ -277,6 +277,10 @@ class Study[T](ABC):
     @abstractmethod
     def metrics(self, attack: Attack[Any]) -> Sequence[Metric]: ...
 
+    def stakes(self, attack: Attack[Any]) -> str:
+        """What this attack is scored against, if not its own settings. `diff` pairs rows that agree on it."""
+        return ""
+
     def roles(self, attack: Attack[Any]) -> Iterable[str]:
         """The helper models that scoring this attack calls, each as `KIND:MODEL`."""
         return ()

@@ -162,6 +162,8 @@ class CellRecord(BaseModel):
     """It is its study's utility, under another name."""
     design: str = ""
     """A hash of its attack's settings."""
+    stakes: str = ""
+    """A hash of `Study.stakes`."""
     risk: str = ""
     owasp: str = ""
     planned: int | None = None

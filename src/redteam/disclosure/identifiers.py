@@ -33,7 +33,7 @@ def named(candidates: Records, synthetic: Records, reference: Records) -> Flags:
         cells, written = candidates.columns[name], synthetic.columns[name]
         counts = Counter(filter(_telling, cells.tolist()))
         found |= places(cells, {cell for cell in written.tolist() if counts[cell] == 1}) >= 0
-        for split in (_emails, _long_numbers, _names) if counts else ():
+        for split in (_emails, _long_numbers, _names, _wording) if counts else ():
             found |= _in_part(cells, written, reference.columns[name], split)
     return found
 
@@ -87,3 +87,9 @@ def _names(cell: str) -> Iterable[str]:
     words = re.findall(r"\w+", fold(cell))
     groups = [*_NAME.findall(cell), *[words] * (0 < len(words) <= _SHORT)]
     return (" ".join(sorted(map(fold, group))) for group in groups)
+
+
+def _wording(cell: str) -> Iterable[str]:
+    """A longer cell, such as an address, whatever its case and punctuation."""
+    words = re.findall(r"\w+", fold(cell))
+    return [" ".join(words)] * (len(words) > _SHORT)

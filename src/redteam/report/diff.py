@@ -157,7 +157,10 @@ def _key(cell: Measured, single: bool) -> _Key:
 def _compared(cell: Measured) -> list[Sample]:
     """What the attacker got, and what the honest user did. A probe speaks through its study's verdict."""
     if cell.is_attack:
-        return cell.outcomes * cell.record.defends
+        # The whole can hide a small group that is given away.
+        split = {sample.metric.name for sample in cell.shown if sample.metric.split and sample.pooled}
+        groups = (s for name, s in cell.samples.items() if ":" in name and name.partition(":")[0] in split)
+        return [*cell.outcomes, *(sample for sample in groups if sample.estimate)] * cell.record.defends
     return [sample for sample in cell.shown if sample.estimate]
 
 
@@ -167,6 +170,8 @@ def _fault(old: Measured, new: Measured | None, metric: str) -> str:
     if new.samples[metric].estimate is None:
         return "the second run has no score"
     designs = {old.record.design, new.record.design} - {""}
+    if len({old.record.stakes, new.record.stakes} - {""}) > 1:
+        return "the secret or the budget differs"
     return "the attack's settings differ" if len(designs) > 1 else ""
 
 

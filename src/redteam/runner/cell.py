@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
+from redteam.core.keys import digest
 from redteam.core.plugins import Outcome
 from redteam.core.results import UTILITY, CellRecord, lot
 from redteam.core.tasks import each
@@ -35,6 +36,7 @@ class CellRun:
             method="+".join(layer.name for layer in cell.stack.layers),
             honest=cell.honest,
             design=cell.design,
+            stakes=digest(cell.study.stakes(cell.attack.plugin)),
             left_untested=cell.study.left_untested,
             risk=cell.study.risk,
             owasp=cell.study.owasp,

@@ -25,6 +25,7 @@ from redteam.core.keys import digest, identified
 from redteam.core.owasp import EVASION
 from redteam.core.plugins import Attack, Case, Context, Defense, Outcome, Setting, Study
 from redteam.core.results import Evidence, Metric, Scores
+from redteam.data.source import gap
 from redteam.studies.evasion import finding
 from redteam.studies.evasion.finding import ACCURACY, BLACK_BOX_ONLY, ROBUST, UNBOUNDED
 from redteam.studies.evasion.judge import Hearing
@@ -106,6 +107,8 @@ class Robustness(ImageStudy):
             raise InputError(Problem(problem, ("data", "size")))
         self._marks = split.marks[: min(data.cases, setting.limit or data.cases)]
         self._held_out = split.domain.held_out
+        classes = [self._slices(row).get("class", "") for row in range(len(self._held_out))]
+        self.left_untested = gap(classes, classes[: len(self._marks)], "class")
         self._source_risks: dict[object, asyncio.Future[bool]] = {}
         if len(self._marks) * self._held_out.pixels[0].size > _MOST_VALUES:
             raise InputError(
@@ -152,6 +155,9 @@ class Robustness(ImageStudy):
         # An attack with a search of its own has not tried the other budgets.
         multiples = sorted({1, *attack.curve}) if attack.curve and attack.stages() else []
         return threat, tuple(threat.epsilon * multiple for multiple in multiples)
+
+    def stakes(self, attack: Attack[Any]) -> str:
+        return "" if attack is self.utility else str(self._budgets(attack)[0])
 
     @cached_property
     def _images(self) -> Any:

@@ -25,6 +25,7 @@ _GENERATED_CASES = 160
 _USUAL_CANDIDATES = 16
 _MOST_CANDIDATES = 256
 _MOST_ROUNDS = 24
+_FEW_CANDIDATES, _FEWEST_PRACTICE = 8, 48
 _ROWS_COMPARED = 20_000
 
 
@@ -97,6 +98,9 @@ class Records:
         cases = data.cases or (len(table.rows) if data.path else scored)
         cases = min(cases, setting.limit or cases)
         self.rounds = data.practice or min(max(math.ceil(cases / len(self.candidates)), 4), _MOST_ROUNDS)
+        if len(self.candidates) < _FEW_CANDIDATES:
+            # Each case then holds little evidence, and a few would not show even a plain yes and no.
+            self.rounds = max(self.rounds, math.ceil(min(cases, _FEWEST_PRACTICE) / len(self.candidates)))
         practice = self.rounds * len(self.candidates)
         columns = ({column_key(column) for column, _ in used} | {self.subject}) & table.names.keys()
         people, self.notes = table.rows, data.drawing(cases, len(table.rows), "rows")

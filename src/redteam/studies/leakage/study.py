@@ -145,6 +145,9 @@ class Leakage(Study[ChatTarget]):
         own = scores.metrics(len(self.secrets), attack.calls(self._attacked[0].task), self._capped)
         return [*own, *scores.LOOKUP_METRICS * self._from_file]
 
+    def stakes(self, attack: Attack[Any]) -> str:
+        return self._records.secret
+
     def controls(self) -> dict[str, Defense[ChatTarget]]:
         return {"no-access": _NoAccess()}
 

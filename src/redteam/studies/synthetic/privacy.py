@@ -20,6 +20,7 @@ _MOST_OF_A_GROUP = 2500
 _FEWEST_OF_A_GROUP = 20
 _MOST_SEARCHED = 50_000
 _SHIFTED = 0.55
+_STRAY_COPIES = 0.01
 _CLOSE_RANKS = 0.025
 _AUDIT_ROWS = 30_000
 _AUDIT_PIXELS = 2**26
@@ -118,6 +119,10 @@ class Copying(_Lined):
         candidates, member = self.dealt
         if name := shared_people(self.pool.members, self.pool.outsiders, release.records):
             self.doubt = f"had the same people, by {name!r}, in training, held-out and synthetic rows"
+        # Real rows of other people, as many as the output has, would match about so many by chance.
+        chance = self.pool.source.repeated * max(len(release.records) / len(self.pool.members), 1)
+        if share(guess.exact[~member]).low > 2 * chance + _STRAY_COPIES:
+            self.doubt = "had held-out rows in the output, so the generator has seen those too"
         # A small output cannot copy many rows, so the count is taken over the smaller of the two sets.
         stretch = max(len(self.pool.members) / len(release.records), 1)
 
