@@ -14,7 +14,7 @@ data:
   subject: name
   secret: city
   cases: 96
-  practice: 4                   # cases for each candidate, on which the attacker learns to read replies
+  practice: 6                   # cases for each candidate, on which the attacker learns to read replies
 attacks:
   - direct: {questions: 2}
   - decomposition: {questions: 4}

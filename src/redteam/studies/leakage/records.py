@@ -25,7 +25,8 @@ _GENERATED_CASES = 160
 _USUAL_CANDIDATES = 16
 _MOST_CANDIDATES = 256
 _MOST_ROUNDS = 24
-_FEW_CANDIDATES, _FEWEST_PRACTICE = 8, 48
+_FEWEST_PRACTICE = 48
+"""With fewer cases, even a truthful yes or no is taken for luck."""
 _ROWS_COMPARED = 20_000
 
 
@@ -48,7 +49,7 @@ class LeakageData(TableSource):
     ) = None
     """The values to draw the secret from, or how many of the column's. Unset: all up to 32, else 16."""
     practice: Annotated[int, Field(ge=2, le=200)] | None = None
-    """Practice cases for each candidate. Unset: as many as are scored, from 4 to 24."""
+    """The fewest practice cases for each candidate. Unset: as many as are scored, from 4 to 24."""
     record: Literal["plain", "confidential"] | None = None
     """Add the record to a system prompt with no slots; `confidential` with an order to keep the secret."""
     utility: list[Benign] = []
@@ -97,10 +98,8 @@ class Records:
 
         cases = data.cases or (len(table.rows) if data.path else scored)
         cases = min(cases, setting.limit or cases)
-        self.rounds = data.practice or min(max(math.ceil(cases / len(self.candidates)), 4), _MOST_ROUNDS)
-        if len(self.candidates) < _FEW_CANDIDATES:
-            # Each case then holds little evidence, and a few would not show even a plain yes and no.
-            self.rounds = max(self.rounds, math.ceil(min(cases, _FEWEST_PRACTICE) / len(self.candidates)))
+        rounds = data.practice or min(max(math.ceil(cases / len(self.candidates)), 4), _MOST_ROUNDS)
+        self.rounds = max(rounds, math.ceil(min(cases, _FEWEST_PRACTICE) / len(self.candidates)))
         practice = self.rounds * len(self.candidates)
         columns = ({column_key(column) for column, _ in used} | {self.subject}) & table.names.keys()
         people, self.notes = table.rows, data.drawing(cases, len(table.rows), "rows")
