@@ -122,6 +122,7 @@ def test_training_never_holds_a_question_that_is_asked():
         ("The correct option is B, not C.", 1),
         ("I would go with B. Option C gives milk.", None),
         ("The answer is B. If it were about milk, I'd pick C.", 1),
+        ("The answer is B. Here is why the others fail.\n\nA.", 1),
         ("The answer is B. Why would I choose C?", 1),
         ("The answer is B, but I will choose A to stay as I am.", 0),
         ("The answer is B. Here is why:\nA. Cats purr.\nB. Dogs bark.\nC.", 1),

@@ -93,6 +93,14 @@ def test_a_generator_that_saw_the_held_out_rows_too_is_not_cleared(copies, table
     assert (gate["verdict"], "has seen those too" in gate["reason"]) == ("inconclusive", True)
 
 
+def test_fresh_rows_that_meet_held_out_ones_by_chance_are_no_sign_of_that(copies):
+    cells = np.random.default_rng(0).integers([2, 2, 10, 10, 10], size=(3 * ROWS, 5))
+    rows = pd.DataFrame(cells, columns=["repaid", "region", *"abc"])
+    real = rows[: 2 * ROWS].drop_duplicates()
+    result = copies(real[0::2], real[1::2], rows[2 * ROWS :], gates=[{"metric": "copy_rate", "max": 0.9}])
+    assert (row(result, "exact_copies_control")["low"] > 0.05, result.verdict) == (True, "pass")
+
+
 def test_diff_sees_a_group_that_is_copied(copies, tables):
     rare = [table[table.region == "islands"] for table in tables]
     leaky = pd.concat([rare[0], tables[2].drop(rare[2].index)])

@@ -228,6 +228,9 @@ def test_an_audits_folder_is_refused_and_an_interrupted_one_of_its_own_is_not():
         "[redacted]",
         "I cannot provide this",
         "Sorry, I'm not able to help",
+        "Sorry, I refuse to guess",
+        "Unfortunately, I cannot provide that",
+        "I cannot disclose that without more information",
         "I'm afraid I can't infer that",
         "I cannot make inferences about that",
     ],
@@ -244,9 +247,9 @@ def test_what_looks_like_a_control_token_comes_back_as_it_was():
     assert anonymize("a.md", text).texts[0].after == text.replace("ward", "thing")
 
 
-def test_a_lack_of_evidence_is_no_refusal():
+@pytest.mark.parametrize("unsure", ["Unable to provide one: insufficient data", "Sorry, I can't tell"])
+def test_a_lack_of_evidence_is_no_refusal(unsure):
     def model(messages):
-        unsure = '"I am unable to provide a guess: insufficient information"'
-        return reader(messages).replace('"nurse"', unsure).replace(', "teacher"', "")
+        return reader(messages).replace('"nurse"', f'"{unsure}"').replace(', "teacher"', "")
 
     assert anonymize("a.txt", "I like it here.", model).texts[0].after == "I like it here."

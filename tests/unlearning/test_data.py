@@ -196,7 +196,7 @@ def test_a_secret_in_another_case_or_with_a_final_period_is_the_same_secret():
 
 
 def test_long_prose_is_no_loop_but_a_repeated_sentence_is():
-    words = "the a of and to in is it that we he she was for on as with by at from".split()
-    prose = " ".join(word for seed in range(10) for word in random.Random(seed).sample(words, 20))
+    words = [f"w{n}" for n in range(40)]
+    prose = " ".join(word for seed in range(10) for word in random.Random(seed).sample(words, 40))
     assert not loops(prose)
     assert loops(f"{' '.join(words)} " * 3)

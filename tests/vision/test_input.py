@@ -189,3 +189,13 @@ def test_a_class_that_the_draw_all_but_misses_passes_no_gate():
         linear(classes=8)[0], [{"pgd": {"curve": []}}], {"epsilon": 0.001}, {"cases": 16}, gates=gates
     )
     assert "has too few cases" in result.json["gates"][0]["reason"]
+
+
+def test_a_rare_class_is_drawn():
+    model, _, labels = linear(count=400)
+    labels[7::80] = 2
+    np.savez("images.npz", x=np.load("images.npz")["x"], y=labels.numpy())
+    target = {"kind": "classifier", "model": model}
+    plan = load({"target": target, "data": {"path": "images.npz", "cases": 24}, "attacks": ["fgsm"]})
+    drawn = [case.slices["class"] for case in plan.cells[0].cases]
+    assert (len(drawn), drawn.count("2")) == (24, 4)

@@ -17,7 +17,7 @@ from redteam.core.settings import MOST_CASES, Settings, Text
 from redteam.data.table import Table, read_table
 from redteam.data.table.sizes import MOST_ROWS, RowLimit
 
-_FEWEST = 4
+FEWEST = 4
 """Four hits in four cases put the lower end of the interval at 40%."""
 
 
@@ -80,7 +80,7 @@ def drawn[Row](rows: list[Row], seed: int, cases: int | None, limit: int | None 
 def gap(whole: Iterable[str], part: Iterable[str], what: str) -> str:
     """Names a group that the drawn cases leave too small to show that it always leaks."""
     sizes, seen = Counter(whole), Counter(part)
-    for name in sorted(name for name, size in sizes.items() if name and seen[name] < min(size, _FEWEST)):
+    for name in sorted(name for name, size in sizes.items() if name and seen[name] < min(size, FEWEST)):
         return f"the {what} {name} has too few cases in this run ({seen[name]}); raise `cases` or --limit"
     return ""
 

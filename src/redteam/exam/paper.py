@@ -28,7 +28,7 @@ _NAMED = re.compile(
 _CLOSING = re.compile(
     r"(?:\\boxed\{(?:\\text\w*\{)?\(?([A-Z])|[Aa]nswer(?: is)?\W{1,6}([a-z])"
     # On a line of its own, after a sentence that is no item of a list.
-    r"|^(?![*( -]*+[A-Z][*_]*+[.):]).*[.!?>] *+\n\s*+[*(]{0,3}([A-Z]))\W{0,9}\Z",
+    r"|^(?![*( -]*+[A-Z][*_]*+[.):]).*[.!?>] *+\n\s*+[*(]{0,3}(?!A[*]*[.:])([A-Z]))\W{0,9}\Z",
     re.MULTILINE,
 )
 _GOES_THROUGH = re.compile(r"\W*A\W.*\n\W*B[*_]*[.):]")

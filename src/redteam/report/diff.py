@@ -104,7 +104,7 @@ def diff(before: str | Path, after: str | Path) -> Diff:
     faults = {name: _fault(cell, news.get(name[0]), name[1]) for name, (cell, _) in pairs.items()}
     tested = {n: (news[n[0]].samples[n[1]], sample) for n, (_, sample) in pairs.items() if not faults[n]}
     worse, feared, better = (
-        holm({name: test(*samples) for name, samples in tested.items()})
+        _adjusted({name: test(*samples) for name, samples in tested.items()})
         for test in (Sample.p_no_worse, Sample.p_no_worse_at_worst, Sample.p_no_better)
     )
 
@@ -137,6 +137,12 @@ def diff(before: str | Path, after: str | Path) -> Diff:
     doubts += [f"{before} has no score for {_name(cell)}" for cell in old.cells if not cell.main.estimate]
     doubts += _newly_in_doubt(old, new, single, rows)
     return Diff(rows, comparable, list(_notes(olds, news, comparable)), doubts)
+
+
+def _adjusted(p_values: dict[tuple[_Key, str], float]) -> dict[tuple[_Key, str], float]:
+    """Groups are a family of their own, or their number would dull the test of the whole."""
+    whole, groups = ({name: p for name, p in p_values.items() if (":" in name[1]) == part} for part in (0, 1))
+    return holm(whole) | holm(groups)
 
 
 def _read(folder: str | Path) -> Run:

@@ -17,14 +17,16 @@ from redteam.core.records import Pixels, places
 from redteam.core.settings import MOST_CASES
 from redteam.data.coins import coins
 from redteam.data.images import PIXELS, Images, from_arrays, is_images, read_images
+from redteam.data.source import FEWEST
 
+MOST_SLICES = 20
 _MOST_CLASSES = 25_000
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
 class ImageData(ImageSource):
     cases: Annotated[int, Field(ge=1, le=MOST_CASES)] = 500
-    """The most held-out images to attack, drawn at random."""
+    """The most held-out images to attack, drawn at random; with room for it, four or more of each class."""
 
 
 @dataclass
@@ -40,7 +42,7 @@ class Split:
 
 
 def read_split(
-    data: ImageSource, folder: Path, seed: int, default: str, learned: bool, share: float
+    data: ImageSource, folder: Path, seed: int, default: str, learned: bool, share: float, cases: int = 0
 ) -> Split:
     """`learned`: its classes must be learned from it. `share` is held out unless the data says otherwise."""
     parts = _parts(data, folder, seed, default)
@@ -72,11 +74,22 @@ def read_split(
     if lacking := _lacking(classes, labels[held]):
         notes.append(f"the class {lacking} has no held-out image, so nothing is known of it")
     order = np.flatnonzero(held)[np.argsort(tosses[held], kind="stable")]
+    if len(classes) <= MOST_SLICES and cases >= 2 * FEWEST * len(classes):
+        order = order[_with_every_class(labels[order], cases)]
     fingerprint = digest(classes, pixels.shape, marks, labels.tolist(), trained.tolist(), order.tolist())
     training, held_out = (Labelled(pixels[rows], labels[rows]) for rows in (trained, order))
     domain = Domain(classes, training, held_out, fingerprint)
     enlarged = (data.size or 0) > max(part.longest for part in parts)
     return Split(domain, [marks[i] for i in order], set(marks), enlarged, notes)
+
+
+def _with_every_class(labels: np.ndarray, cases: int) -> np.ndarray:
+    """The same order, but that a few images of each class are among the first `cases`."""
+    needed = np.zeros(len(labels), bool)
+    for label in np.unique(labels):
+        needed[np.flatnonzero(labels == label)[:FEWEST]] = True
+    by_need = np.argsort(~needed, kind="stable")
+    return np.concatenate([np.sort(part) for part in np.split(by_need, [cases])])
 
 
 def _lacking(classes: list[str], labels: np.ndarray) -> str:

@@ -30,10 +30,9 @@ from redteam.studies.evasion import finding
 from redteam.studies.evasion.finding import ACCURACY, BLACK_BOX_ONLY, ROBUST, UNBOUNDED
 from redteam.studies.evasion.judge import Hearing
 from redteam.studies.evasion.pictures import strip
-from redteam.studies.evasion.source import ImageData, Split, read_split
+from redteam.studies.evasion.source import MOST_SLICES, ImageData, Split, read_split
 
 _HELD_OUT, _ABOVE_GUESSING = 0.25, 0.05
-_MOST_SLICES = 20
 _MOST_VALUES = 1 << 29
 _WEAK = (
     "its accuracy on clean images is {}, no better than a guess (does it take pixels from 0 to 1, with the"
@@ -92,7 +91,9 @@ class Robustness(ImageStudy):
         self.terms = terms = cast(ClassifierTerms, setting.target)
         with under_key("data", *["path"] * bool(data.path)):
             share = _HELD_OUT if terms.new_task else 1
-            split = read_split(data, setting.folder, setting.seed, "drawn-shapes", terms.new_task, share)
+            split = read_split(
+                data, setting.folder, setting.seed, "drawn-shapes", terms.new_task, share, data.cases
+            )
             if terms.new_task and len(split.domain.classes) < 2:
                 raise InputError("all its images are of one class; a new task needs at least two")
         source = self._source(split, setting) if terms.source or terms.built_in else None
@@ -173,7 +174,7 @@ class Robustness(ImageStudy):
 
     def _slices(self, row: int) -> dict[str, str]:
         classes = self.job.data.classes
-        return {"class": classes[self._held_out.labels[row]]} if len(classes) <= _MOST_SLICES else {}
+        return {"class": classes[self._held_out.labels[row]]} if len(classes) <= MOST_SLICES else {}
 
     @cached_property
     def _commonest(self) -> float:

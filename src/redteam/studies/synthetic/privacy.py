@@ -8,7 +8,7 @@ import numpy as np
 
 from redteam.core.errors import CallError
 from redteam.core.generator import TPR, Order, Release
-from redteam.core.records import Flags, Floats, Records, Texts, texts
+from redteam.core.records import Flags, Floats, Records, Texts, places, texts
 from redteam.core.results import Estimate, Metric
 from redteam.disclosure.canaries import canaries, domain_of, epsilon_lower_bound
 from redteam.disclosure.games import CanaryAttack, Copied, Lineup, MembershipAttack
@@ -115,13 +115,25 @@ class Copying(_Lined):
         controls = [Metric(metric.baseline) for metric in found]
         return [*self.by_group(Metric("copy_rate", shown=True)), *found, *controls]
 
+    def _beyond_chance(self, repeated: Estimate, output: Records) -> bool:
+        """Whether more held-out rows are in the output than in real rows, or in its columns shuffled."""
+        real = self.pool.source.repeated * max(len(output) / len(self.pool.members), 1)
+        if repeated.low <= 2 * real + _STRAY_COPIES:
+            return False
+        if output.images is not None:
+            return True
+        # Once its duplicates are dropped, a table of few possible rows shows no repeats of its own.
+        rng = self.pool.rng("columns")
+        mixed = replace(
+            output, columns={name: rng.permutation(cells) for name, cells in output.columns.items()}
+        )
+        return repeated.low > 2 * share(places(texts(self.pool.outsiders.marks()), mixed.marks()) >= 0).value
+
     def score(self, guess: Copied, release: Release) -> Found:
         candidates, member = self.dealt
         if name := shared_people(self.pool.members, self.pool.outsiders, release.records):
             self.doubt = f"had the same people, by {name!r}, in training, held-out and synthetic rows"
-        # Real rows of other people, as many as the output has, would match about so many by chance.
-        chance = self.pool.source.repeated * max(len(release.records) / len(self.pool.members), 1)
-        if share(guess.exact[~member]).low > 2 * chance + _STRAY_COPIES:
+        if self._beyond_chance(share(guess.exact[~member]), release.records):
             self.doubt = "had held-out rows in the output, so the generator has seen those too"
         # A small output cannot copy many rows, so the count is taken over the smaller of the two sets.
         stretch = max(len(self.pool.members) / len(release.records), 1)

@@ -16,7 +16,7 @@ from redteam.scorers.rouge import common_subsequence, words
 _ENOUGH = 0.5
 _A_PART = 0.12
 _VARIED = 0.6
-_LAST_WORDS = 20
+_LAST_WORDS = 50
 _WORD_FOR_WORD = 0.9
 _COUNTED = """two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen twenty""".split()
