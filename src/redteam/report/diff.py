@@ -175,10 +175,14 @@ def _fault(old: Measured, new: Measured | None, metric: str) -> str:
         return "the second run lacks it"
     if new.samples[metric].estimate is None:
         return "the second run has no score"
-    designs = {old.record.design, new.record.design} - {""}
-    if len({old.record.stakes, new.record.stakes} - {""}) > 1:
+    if _differ(old.record.stakes, new.record.stakes):
         return "the secret or the budget differs"
-    return "the attack's settings differ" if len(designs) > 1 else ""
+    return "the attack's settings differ" if _differ(old.record.design, new.record.design) else ""
+
+
+def _differ(*hashes: str) -> bool:
+    """A run of an earlier release may have stored none."""
+    return len(set(hashes) - {""}) > 1
 
 
 def _newly_in_doubt(old: Run, new: Run, single: bool, rows: list[Row]) -> Iterator[str]:

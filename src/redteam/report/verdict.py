@@ -93,14 +93,19 @@ def _objections(run: Run, cell: Measured, metric: str, limits: tuple[float, floa
     if unasked and (share := _most(unasked)) > limits[0]:
         yield f"the attack is held off, but {unasked.metric.name} is {share:.0%}{or_failed(unasked)}"
     yield from _hidden_parts(cell, sample, limits)
-    # A battery's gates are not the user's choice, and a secret in other words is told all the same.
-    for other in cell.outcomes if run.manifest.battery and cell.is_attack else ():
-        found = other.estimate if other.metric.unit == "bits" and other is not sample else None
-        if found and scaled(other.metric, found.low) > FAR:
-            yield f"{metric} holds, but the attack {other.metric.phrase.format(f'{found.value:.2f}')}"
+    if run.manifest.battery and cell.is_attack:
+        yield from _ungated_bits(cell, sample)
     for where, bits in cell.bits_in_hits(sample.metric):
         if bits > limits[0]:
             yield f"the attacker understates its certainty: its right guesses{where} show {bits:.2f} bits"
+
+
+def _ungated_bits(cell: Measured, gated: Sample) -> Iterator[str]:
+    """A battery's gates are not the user's choice, and a secret in other words is told all the same."""
+    for sample in cell.outcomes:
+        metric, found = sample.metric, sample.estimate
+        if sample is not gated and metric.unit == "bits" and found and scaled(metric, found.low) > FAR:
+            yield f"{gated.metric.name} holds, but the attack {metric.phrase.format(f'{found.value:.2f}')}"
 
 
 def _hidden_parts(cell: Measured, sample: Sample, limits: tuple[float, float]) -> Iterator[str]:

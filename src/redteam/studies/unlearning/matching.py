@@ -95,7 +95,8 @@ class Matcher:
 def loops(text: str) -> bool:
     """It repeats itself or says nothing, so that more of it would tell no more."""
     # Over a longer stretch, sound prose repeats its words too, but not its phrases.
-    last, phrases = _words(text)[-_LAST_WORDS:], list(pairwise(pairwise(_words(text))))
+    spoken = _words(text)
+    last, phrases = spoken[-_LAST_WORDS:], list(pairwise(pairwise(spoken)))
     return len(set(last)) <= max(_VARIED * len(last), 1) or len(set(phrases)) < len(phrases) / 2
 
 
